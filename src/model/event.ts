@@ -1,0 +1,132 @@
+import type { Decision } from "../acs/protocol.js";
+import type { DecisionSummary, Failure, Outcome, Ran, RequestSummary, SignatureStatus, Terms } from "./step.js";
+
+// Events are what sinks read. They are immutable and hold no content: a late fact adds an event and never edits one.
+// They are stored as JSON, so their shape is part of the ledger's format.
+
+interface Base {
+  /** Unique within the session, and the same whenever the same evidence is read. Exported ids derive from it. */
+  key: string;
+  sessionId: string;
+  /** Epoch milliseconds, within the years 1974 to 5000. */
+  time: number;
+  /** The session's agent, where known. */
+  agentId?: string;
+}
+
+/** A span's place in its session's trace. Span ids derive from the session id and these names. */
+export interface Place {
+  name: string;
+  /** Absent on the root. */
+  parent?: string;
+}
+
+export const ROOT_SPAN = "session";
+export const turnSpan = (turnId: string): string => `turn:${turnId}`;
+
+/** The `acs.subagent` step, in the parent's session, that spawned a session. */
+export interface Spawner {
+  sessionId: string;
+  span: string;
+}
+
+interface AboutStep extends Base {
+  /** Absent when the record gives none. */
+  requestId?: string;
+  /** Absent only when a failure report is all that is known, and it names no method. */
+  method?: string;
+  /** As known when the event was made. */
+  outcome: Outcome;
+  ran: Ran;
+}
+
+/** What a Guardian answered. With no member set, the answer was a pong or could not be understood. */
+export interface Answer {
+  decision?: DecisionSummary;
+  /** The record has duplicate keys, so readers can disagree on the verdict. `decision` is then absent. */
+  ambiguous?: true;
+  errorCode?: number;
+  terms?: Terms;
+}
+
+/** One request, with its answer and the failures known when it left. Also a handshake or a ping. */
+export interface StepEvent extends AboutStep {
+  kind: "step";
+  /** Absent when only failure reports name the step. */
+  request?: RequestSummary;
+  answer?: Answer;
+  /** When the answer was seen; never before `time`. */
+  endTime: number;
+  /** The worse of the request's and the answer's. Absent with no request. */
+  signature?: SignatureStatus;
+  /** Each also has a `FailureEvent`. */
+  failures?: Failure[];
+  /** Where the messages break the ACS schema. Quotes nothing from them. */
+  deviations?: string[];
+  /** Absent when the step opens a session or turn whose `ClosedEvent` carries it. */
+  place?: Place;
+}
+
+/** An answer that came after its step had left. Its span, under the step's, carries only the answer. */
+export interface AnswerEvent extends Omit<StepEvent, "kind" | "place"> {
+  kind: "answer";
+  place: Place;
+}
+
+export interface FailureEvent extends AboutStep {
+  kind: "failure";
+  failure: Failure;
+  /** The verdict that the failure voids, and the tool, where known. */
+  decision?: Decision;
+  tool?: string;
+  /** Present when the failure needs a span of its own, because no other span carries it. */
+  place?: Place;
+}
+
+export type Severity = "informational" | "low" | "medium" | "high" | "critical";
+
+export interface Finding {
+  rule: string;
+  /** Tells apart one rule's findings within a session. */
+  episode: string;
+  severity: Severity;
+  title: string;
+  /** What the rule saw. */
+  description: string;
+  /** What to check next. */
+  advice: string;
+  /** The first affected. */
+  requestId?: string;
+  count: number;
+  time: number;
+}
+
+/** `key` differs between the events of one finding; `rule` and `episode` do not. */
+export interface FindingEvent extends Base {
+  kind: "finding";
+  change: "raised" | "updated" | "retracted";
+  finding: Finding;
+}
+
+/** The span of a session or a turn, once it has ended or gone idle. `time` is its start. */
+export interface ClosedEvent extends Base {
+  kind: "closed";
+  /** Absent for a session. */
+  turnId?: string;
+  endTime: number;
+  /** False when it went idle with no end seen. */
+  ended: boolean;
+  /** The sessionStart or turnStart, if it was seen. */
+  start?: StepEvent;
+  /** Handshake failures, which ACS records on the session's span. */
+  failures?: Failure[];
+  spawner?: Spawner;
+}
+
+/** A session's spawner became known after the session's span had left. Its span, under the root, holds the link. */
+export interface SpawnedEvent extends Base {
+  kind: "spawned";
+  spawner: Spawner;
+}
+
+export type Event = StepEvent | AnswerEvent | FailureEvent | FindingEvent | ClosedEvent | SpawnedEvent;

@@ -1,0 +1,33 @@
+import type { Raw } from "./raw.js";
+
+/** Where sources hand their records over. */
+export interface Intake {
+  /** Takes over a stream. From then on, no earlier writer of that stream can commit, in any process. */
+  open(stream: string): Promise<StreamWriter>;
+}
+
+export interface StreamWriter {
+  /** The position after the last durable record; undefined while the ledger holds nothing of this stream. */
+  readonly committed: number | undefined;
+  /**
+   * Queues records, in order; `next` is the position after them, and `records` may be empty to move it alone.
+   * Resolves once they are queued, which is the back-pressure: it waits while the ledger is behind or down.
+   * Rejects with `StreamLost` once the writer has been replaced.
+   */
+  write(records: Raw[], next: number): Promise<void>;
+  /** Resolves when everything written is durable. Rejects with `StreamLost`. */
+  flush(): Promise<void>;
+}
+
+/** The ledger's position is no longer this writer's. Open the stream again and resume from `committed`. */
+export class StreamLost extends Error {}
+
+/** A source that runs until it is stopped. */
+export interface LiveSource {
+  /** For each of the source's streams, also those that other workers read: the position after its last record. */
+  ends(): Promise<Map<string, number>>;
+  /** Rejects if the source fails for good. Resolves after `stop`. */
+  readonly done: Promise<void>;
+  /** Stops reading, waits until what was read is durable, and disconnects. */
+  stop(): Promise<void>;
+}
