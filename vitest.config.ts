@@ -8,6 +8,7 @@ export default defineConfig({
         test: {
           name: "integration",
           include: ["test/integration/**/*.test.ts"],
+          globalSetup: "scripts/services/global-setup.ts",
           fileParallelism: false,
           testTimeout: 300_000,
           hookTimeout: 300_000,
