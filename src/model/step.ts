@@ -26,6 +26,8 @@ export interface RequestSummary {
   /** The values that the tables in `mappings/` name for this method, by attribute name. */
   details: Record<string, Detail>;
   provenance?: Provenance[];
+  /** How many provenance objects did not fit in the list. */
+  provenanceOmitted?: number;
 }
 
 export interface PolicyReference {
