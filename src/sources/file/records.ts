@@ -1,0 +1,55 @@
+import { createReadStream } from "node:fs";
+import { pipeline } from "node:stream";
+import { createGunzip } from "node:zlib";
+import type { FileRecord } from "./input.js";
+import { RecordSplitter } from "./split.js";
+import { unreadable } from "./unreadable.js";
+
+export type { FileRecord };
+
+export const STANDARD_INPUT = "-";
+const CHUNK_BYTES = 1024 * 1024;
+const GUNZIP_CHUNK_BYTES = 256 * 1024;
+
+/**
+ * The records of a file, as many at a time as each read completes. `onBytes` gets the size of each read, before any
+ * decompression, so that the sizes add up to the file's. If reading fails, all that was read comes out first.
+ */
+export async function* readRecords(path: string, onBytes?: (count: number) => void): AsyncGenerator<FileRecord[]> {
+  const splitter = new RecordSplitter();
+  const stored = readChunks(path, onBytes);
+  let failure: Error | undefined;
+  try {
+    for await (const chunk of path.toLowerCase().endsWith(".gz") ? gunzip(stored) : stored) {
+      const records = splitter.push(chunk);
+      if (records.length > 0) yield records;
+    }
+  } catch (error) {
+    failure = unreadable(path === STANDARD_INPUT ? "standard input" : path, error);
+  }
+  const last = splitter.end();
+  if (last.length > 0) yield last;
+  if (failure !== undefined) throw failure;
+}
+
+async function* readChunks(path: string, onBytes?: (count: number) => void): AsyncGenerator<Buffer> {
+  const stream = path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  for await (const chunk of stream) {
+    onBytes?.(chunk.length);
+    yield chunk;
+  }
+}
+
+async function* gunzip(compressed: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const stream = createGunzip({ chunkSize: GUNZIP_CHUNK_BYTES });
+  // An error in either stage surfaces below, where the stream is read.
+  pipeline(compressed, stream, () => {});
+  try {
+    yield* stream;
+  } catch (error) {
+    // Iteration stops at an error without handing over what the stream had already decompressed.
+    const buffered: Buffer | null = stream.read();
+    if (buffered !== null) yield buffered;
+    throw error;
+  }
+}
