@@ -1,0 +1,45 @@
+import { HELLO, PING } from "../acs/protocol.js";
+import type { Event } from "../model/event.js";
+import { type OcsfEvent, originOf } from "./ocsf-base.js";
+import { decisionEvent, type OcsfOptions } from "./ocsf-decisions.js";
+import { ambiguousAnswerEvent, failureEvent, findingEvent, rejectedEvent } from "./ocsf-findings.js";
+import { type Exchange, errorAnswerEvent, handshakeEvent, stepEvent } from "./ocsf-steps.js";
+
+export type { OcsfOptions };
+
+/** The OCSF events for one of ours, ready for `JSON.stringify`. The same event always gives the same result. */
+export function toOcsf(event: Event, options: OcsfOptions): object[] {
+  switch (event.kind) {
+    case "step":
+      // With no request, all that is known is in the step's failure events.
+      return event.request === undefined ? [] : exchangeEvents(event, options);
+    case "answer":
+      return exchangeEvents(event, options);
+    case "failure":
+      return [failureEvent(event)];
+    case "finding":
+      return [findingEvent(event)];
+    case "closed":
+    case "spawned":
+      return [];
+  }
+}
+
+function exchangeEvents(event: Exchange, options: OcsfOptions): OcsfEvent[] {
+  if (event.outcome === "rejected") return [rejectedEvent(event)];
+  const { method, request, answer } = event;
+  // ACS requires a correlation uid even where the request has no id.
+  const origin = originOf(event, event.requestId ?? event.key, request);
+  const events: OcsfEvent[] = [];
+
+  if (method === HELLO) {
+    if (event.kind === "step" || answer?.terms) events.push(handshakeEvent(event, origin));
+  } else if (method !== PING && event.kind === "step" && request) {
+    events.push(stepEvent(event, request, origin));
+  }
+
+  if (answer?.ambiguous) events.push(ambiguousAnswerEvent(event, origin));
+  else if (answer?.errorCode !== undefined) events.push(errorAnswerEvent(event, answer.errorCode, origin));
+  else if (answer?.decision && method !== PING) events.push(decisionEvent(event, answer.decision, origin, options));
+  return events;
+}
