@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { pipeline } from "node:stream";
+import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import type { FileRecord } from "./input.js";
 import { RecordSplitter } from "./split.js";
@@ -41,9 +41,14 @@ async function* readChunks(path: string, onBytes?: (count: number) => void): Asy
 }
 
 async function* gunzip(compressed: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const source = Readable.from(compressed, { objectMode: false });
   const stream = createGunzip({ chunkSize: GUNZIP_CHUNK_BYTES });
+  let offered = 0;
   // An error in either stage surfaces below, where the stream is read.
-  pipeline(compressed, stream, () => {});
+  pipeline(source, stream, () => {});
+  source.on("data", (chunk: Buffer) => {
+    offered += chunk.length;
+  });
   try {
     yield* stream;
   } catch (error) {
@@ -52,4 +57,6 @@ async function* gunzip(compressed: AsyncIterable<Buffer>): AsyncGenerator<Buffer
     if (buffered !== null) yield buffered;
     throw error;
   }
+  // zlib stops without a word at a zero byte between members, as a crash can leave, and ignores all that follows.
+  if (stream.bytesWritten < offered) throw new Error("damaged gzip data (bytes follow its end)");
 }

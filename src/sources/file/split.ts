@@ -80,7 +80,9 @@ function* opensArrayOfRecords(input: Input, lineLength: number | undefined, isFi
   do scanned = scanner.scan(input.held, scanned);
   while (scanner.state === "open" && scanned <= 2 * MAX_RECORD_BYTES && (yield* input.more()));
   const { state } = scanner as ValueScanner;
-  return state === "open" ? !input.ended : state !== "damaged";
+  const brokeOff = state === "damaged" || (state === "open" && input.ended);
+  // After a bracket alone on its line, damage inside the first element costs that element and not the array.
+  return !brokeOff || (lineEnd === 1 && scanner.depth > 1);
 }
 
 function* onlyBlankAfter(input: Input, offset: number): Reading<boolean> {

@@ -18,8 +18,8 @@ import {
 export class ValueScanner {
   /** `confirmed` is for an array being probed: an element has ended on a later line than the first. */
   state: "open" | "closed" | "damaged" | "confirmed" = "open";
+  depth = 0;
 
-  private depth = 0;
   private inString = false;
   private escaped = false;
   /** The last byte that was not whitespace. A value starts as if after a comma. */
@@ -81,7 +81,7 @@ export class ValueScanner {
     this.previous = byte;
     if (byte === QUOTE) this.inString = true;
     else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
-      const startsRecord = atMargin && !this.unindented && !this.probesArray;
+      const startsRecord = atMargin && (this.probesArray ? this.depth > 1 : !this.unindented);
       if (startsRecord || (previous !== COLON && previous !== COMMA && previous !== OPEN_ARRAY)) {
         this.state = "damaged";
         return false;
