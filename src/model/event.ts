@@ -8,7 +8,7 @@ interface Base {
   /** Unique within the session, and the same whenever the same evidence is read. Exported ids derive from it. */
   key: string;
   sessionId: string;
-  /** Epoch milliseconds, within the years 1974 to 5000. */
+  /** Epoch milliseconds, within the years 1974 to 2199. */
   time: number;
   /** The session's agent, where known. */
   agentId?: string;

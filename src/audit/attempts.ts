@@ -1,0 +1,77 @@
+import type { CheckedRequest, Exchange } from "../model/fact.js";
+import { markOf } from "../model/mark.js";
+import type { Attempt, Pair, StepFields } from "../model/pair.js";
+import type { Origin } from "../model/raw.js";
+import type { SignatureStatus } from "../model/step.js";
+import type { Entry } from "./evidence.js";
+
+export interface Match extends Pick<Entry, "relation" | "linked" | "conflicting"> {
+  earlier?: Attempt;
+  placeMark?: string;
+}
+
+const HEAD = "#";
+
+/**
+ * Finds what a pair already holds of an exchange. Both parties can record the same one, and a request can be
+ * recorded before its answer. An outsider's record is never merged with another.
+ */
+export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, outsider: boolean): Match {
+  const { request, answer, entries } = exchange;
+  const head = answer?.head ?? entries?.to;
+  const placeMark = head ? HEAD + head.slice(0, 20) : answer && markOf(origin.stream);
+  if (pair.attempts.length === 0 || outsider) return { relation: "new", conflicting: false, placeMark };
+
+  const same = pair.attempts.filter(({ requestMark }) => requestMark === request.mark);
+  // A chain never repeats a head, so an equal answer with one is the same decision. With none, it is the same
+  // decision only if another stream recorded it: within one stream, the request was decided again.
+  const isCopy = (known: Attempt) =>
+    !answer || (known.answerMark === answer.mark && (head !== undefined || known.placeMark !== placeMark));
+  const copy = same.find(isCopy);
+  const earlier = copy ?? same.find(({ answerMark }) => answerMark === undefined);
+  if (!earlier) {
+    const conflicting = head !== undefined && same.some((known) => known.placeMark === placeMark);
+    return { relation: "new", conflicting, placeMark };
+  }
+  const linked = earlier.hasEntries ? "entries" : earlier.placeMark?.startsWith(HEAD) ? "head" : undefined;
+  const conflicting = linked !== undefined && head !== undefined && earlier.placeMark !== placeMark;
+  return { earlier, relation: copy ? "copy" : "answers", linked, conflicting, placeMark };
+}
+
+export const aboutOf = ({ requestId, method, time, summary }: CheckedRequest, record: number): StepFields => ({
+  requestId,
+  method,
+  time,
+  record,
+  agentId: summary.agentId,
+});
+
+export const newAttempt = (request: CheckedRequest, record: number): Attempt => ({
+  requestId: request.requestId,
+  method: request.method,
+  time: request.time,
+  record,
+  agentId: request.summary.agentId,
+  tool: request.summary.tool,
+  payloadBytes: request.payloadBytes,
+  signature: request.signature.status,
+  requestMark: request.mark,
+});
+
+const WORST_FIRST: SignatureStatus[] = ["invalid", "missing", "unchecked", "valid"];
+
+export function updateAttempt(attempt: Attempt, { request, answer, entries }: Exchange, match: Match): void {
+  if (!match.linked && (entries || match.relation !== "copy")) attempt.placeMark = match.placeMark;
+  if (entries) attempt.hasEntries = true;
+  if (!answer || match.relation === "copy") return;
+  const { decision, errorCode } = answer.summary;
+  const [policy] = decision?.policy_references ?? [];
+  attempt.answerMark = answer.mark;
+  attempt.signature = WORST_FIRST.find((one) => one === request.signature.status || one === answer.signature.status);
+  attempt.errorCode = errorCode;
+  attempt.decision = decision?.decision;
+  attempt.policyId = policy?.policy_id;
+  attempt.ruleId = policy?.rule_id;
+  attempt.reasonCodes = decision?.reason_codes;
+  attempt.elapsedMs = decision?.metadata?.evaluation_duration_ms;
+}

@@ -1,0 +1,165 @@
+import { entryHash, GENESIS } from "../acs/chain.js";
+import type { Chain, Held, Segment } from "../model/session.js";
+
+// Records come in any order, so a chain is a set of segments that are joined as their ends meet.
+// In order, there is only ever one.
+
+/** Every subset of this many unanswered requests is tried: at most 4,095 of them. */
+export const MAX_SUBSET = 12;
+const MAX_HELD = 64;
+export const MAX_SEGMENTS = 1024;
+/** Heads kept for another try while the recipe has reproduced none; fewer once sessionStart has failed it. */
+const RECIPE_TRIALS = 32;
+const RECIPE_TRIALS_AFTER_START = 4;
+/** How far the order of a chain may differ from that of its requests' timestamps. */
+const REORDER_MS = 60_000;
+
+export const newChain = (): Chain => ({ segments: [], held: [], bridged: [], heads: 0, abandoned: 0 });
+
+export function addSegment(chain: Chain, added: Segment, pinned: boolean): void {
+  if (chain.scattered) return;
+  chain.segments.push(added);
+  connect(chain, added);
+  bridge(chain);
+  if (chain.segments.length === 1) {
+    const { from, last } = chain.segments[0] ?? added;
+    if (from === GENESIS && chain.held.length > 0) {
+      chain.held = chain.held.filter(({ time }) => time >= last.time - REORDER_MS);
+    }
+  } else if (chain.segments.length > MAX_SEGMENTS) {
+    chain.scattered = true;
+    chain.segments = [];
+  } else if (!chain.recipeProven && !pinned) abandonOldest(chain);
+}
+
+/** Entries have come for a head that was published without them. */
+export function supplyEntries(chain: Chain, added: Segment, pinned: boolean): void {
+  const waiting = chain.segments.find(({ opening }) => opening?.hash === added.to);
+  if (waiting) {
+    waiting.from = added.from;
+    waiting.opening = undefined;
+    waiting.entries += added.entries - 1;
+    connect(chain, waiting);
+  } else if (chain.abandoned > 0 && !chain.recipeProven) {
+    chain.abandoned--;
+    addSegment(chain, added, pinned);
+  }
+}
+
+export function hold(chain: Chain, request: Held): void {
+  chain.held.splice(chain.held.findLastIndex(({ time }) => time <= request.time) + 1, 0, request);
+  if (chain.held.length > MAX_HELD) chain.held.shift();
+  bridge(chain);
+}
+
+/** Stops holding a request. If the chain has already taken it in, returns the hash of its entry. */
+export function release(chain: Chain, mark: string): string | undefined {
+  chain.held = chain.held.filter((request) => request.mark !== mark);
+  return chain.bridged.find((request) => request.mark === mark)?.hash;
+}
+
+/** Segments in the order of their requests; on equal times, in the order of arrival. */
+export const inOrder = (chain: Chain): Segment[] => chain.segments.toSorted((a, b) => a.first.time - b.first.time);
+
+export const heldBetween = (chain: Chain, before: Segment | undefined, after: Segment): Held[] =>
+  chain.held.filter(({ time }) => time >= (before?.last.time ?? 0) && time <= after.first.time);
+
+const follows = (hash: string, { from, opening }: Segment): boolean =>
+  opening ? entryHash(opening.content, hash) === opening.hash : from === hash;
+
+function connect(chain: Chain, segment: Segment): void {
+  let joined = segment;
+  if (segment.from !== GENESIS) {
+    const before = chain.segments.findLast((other) => other !== segment && follows(other.to, segment));
+    if (before) joined = join(chain, before, segment);
+    else if (follows(GENESIS, segment)) begin(chain, segment);
+  }
+  const after = chain.segments.find((other) => other !== joined && other.from !== GENESIS && follows(joined.to, other));
+  if (after) join(chain, joined, after);
+}
+
+function join(chain: Chain, before: Segment, after: Segment): Segment {
+  if (after.opening) chain.recipeProven = true;
+  const [last, first] = [before.last, after.first];
+  const sameTranscript = last.transcript && first.transcript && last.where.stream === first.where.stream;
+  if (sameTranscript && last.where.position > first.where.position) chain.disorder ??= first;
+  before.to = after.to;
+  before.entries += after.entries;
+  before.last = after.last;
+  before.endsSession = after.endsSession;
+  chain.segments.splice(chain.segments.lastIndexOf(after), 1);
+  return before;
+}
+
+function begin(chain: Chain, segment: Segment): void {
+  if (segment.opening) chain.recipeProven = true;
+  segment.from = GENESIS;
+  segment.opening = undefined;
+  segment.tried = undefined;
+}
+
+/** Tries to close each gap with requests that got no head. */
+function bridge(chain: Chain): void {
+  if (chain.held.length === 0) return;
+  let before: Segment | undefined;
+  for (const segment of inOrder(chain)) {
+    if (segment.from === GENESIS || !bridgeTo(chain, before, segment)) before = segment;
+  }
+}
+
+/** True if `segment` became part of `before`. */
+function bridgeTo(chain: Chain, before: Segment | undefined, segment: Segment): boolean {
+  const between = heldBetween(chain, before, segment);
+  const earlier = chain.held.filter(({ time }) => time <= segment.first.time).slice(-MAX_SUBSET);
+  const later = chain.held.filter(({ time }) => time > segment.first.time && time <= segment.first.time + REORDER_MS);
+  const candidates = [...earlier, ...later].slice(0, MAX_SUBSET);
+  const attempt = [before?.to.slice(0, 8), between.length, ...candidates.map(({ mark }) => mark.slice(0, 4))].join();
+  if (candidates.length === 0 || segment.tried === attempt) return false;
+  segment.tried = attempt;
+  if (between.length > MAX_SUBSET) segment.unsettled = true;
+
+  for (const start of before ? [before.to, GENESIS] : [GENESIS]) {
+    const path = searchRuns(start, between, segment) ?? searchSubsets(start, candidates, 0, segment);
+    if (!path) continue;
+    chain.recipeProven = true;
+    chain.held = chain.held.filter((request) => !path.some(({ mark }) => mark === request.mark));
+    chain.bridged = [...chain.bridged, ...path].slice(-MAX_HELD);
+    segment.entries += path.length;
+    if (before && start !== GENESIS) return Boolean(join(chain, before, segment));
+    begin(chain, segment);
+    break;
+  }
+  return false;
+}
+
+type Path = Chain["bridged"];
+
+/** The common case, whatever the number: the Guardian chained the first few, or all, and then went away. */
+function searchRuns(start: string, requests: Held[], target: Segment): Path | undefined {
+  const path: Path = [];
+  for (const { mark, content } of requests) {
+    const hash = entryHash(content, path.at(-1)?.hash ?? start);
+    path.push({ mark, hash });
+    if (follows(hash, target)) return path;
+  }
+  return undefined;
+}
+
+function searchSubsets(start: string, requests: Held[], first: number, target: Segment): Path | undefined {
+  for (const [index, { mark, content }] of requests.entries()) {
+    if (index < first) continue;
+    const hash = entryHash(content, start);
+    const rest = follows(hash, target) ? [] : searchSubsets(hash, requests, index + 1, target);
+    if (rest) return [{ mark, hash }, ...rest];
+  }
+  return undefined;
+}
+
+/** Keeps a session from another kind of Guardian from costing more with every step. */
+function abandonOldest(chain: Chain): void {
+  const lone = chain.segments.filter(({ from, entries }) => from === null && entries === 1);
+  const hopeless = chain.abandoned > 0 || lone.some(({ startsSession }) => startsSession);
+  const excess = new Set(lone.slice(0, -(hopeless ? RECIPE_TRIALS_AFTER_START : RECIPE_TRIALS)));
+  chain.abandoned += excess.size;
+  if (excess.size > 0) chain.segments = chain.segments.filter((segment) => !excess.has(segment));
+}

@@ -1,0 +1,71 @@
+import { canonical, canonicalBothWays, canonicalWith } from "../../acs/canonical.js";
+import { isHash, recipeEntry, sha256Hex } from "../../acs/chain.js";
+import { HMAC_ALGORITHM } from "../../acs/hmac.js";
+import { asObject, asString, type JsonObject } from "../../acs/json.js";
+import { SUBAGENT_START, SUBAGENT_STOP, TOOL_CALL_REQUEST, TOOL_CALL_RESULT } from "../../acs/protocol.js";
+import { requestDeviations } from "../../acs/shapes/deviations.js";
+import type { Flaw } from "../../acs/strict-json.js";
+import { summariseRequest } from "../../map/summary.js";
+import type { CheckedRequest, Problem, Where } from "../../model/fact.js";
+import { markOf } from "../../model/mark.js";
+import { asLabel, label } from "../../model/text.js";
+import { parseTime } from "../../model/time.js";
+import { asId, checkIds, rpcIdOf } from "./ids.js";
+import type { Keyring } from "./keyring.js";
+
+/** Far above any real entry. It bounds what a session holds for an unanswered request. */
+const MAX_RECIPE_CONTENT = 2048;
+
+export interface Setting {
+  keyring: Keyring;
+  where: Where;
+  flaw?: Flaw;
+}
+
+export function checkRequest(envelope: JsonObject, seenAt: number, setting: Setting): CheckedRequest | Problem {
+  const params = asObject(envelope.params);
+  const ids = checkIds(asObject(params.metadata).session_id, params.request_id);
+  if ("code" in ids) return ids;
+
+  const method = asString(envelope.method) ?? "";
+  const { whole, without } = canonicalBothWays(params, "signature");
+  const signedText = canonicalWith(envelope, "params", without);
+  const signedDigest = sha256Hex(signedText);
+  const requestHash = sha256Hex(whole);
+  const recipeContent = canonical(recipeEntry(method, params, requestHash));
+  const signature = asObject(params.signature);
+  const request: CheckedRequest = {
+    sessionId: ids.sessionId,
+    requestId: ids.requestId,
+    method: label(method),
+    time: parseTime(params.timestamp) ?? seenAt,
+    where: setting.where,
+    mark: markOf(`${signedDigest}${requestHash}${setting.flaw ?? ""}`),
+    signature: setting.keyring.check(params.signature, signedText, ids.sessionId),
+    flaw: setting.flaw,
+    deviations: requestDeviations(envelope),
+    rpcId: rpcIdOf(envelope.id),
+    hmacKeyId: signature.algorithm === HMAC_ALGORITHM ? asLabel(signature.key_id) : undefined,
+    signedDigest,
+    requestHash,
+    recipeContent: recipeContent.length <= MAX_RECIPE_CONTENT ? recipeContent : undefined,
+    payloadBytes: Buffer.byteLength(signedText),
+    summary: summariseRequest(method, params),
+  };
+  addReferences(request, asObject(params.payload));
+  return request;
+}
+
+/** What the request says about other steps and sessions. */
+function addReferences(request: CheckedRequest, payload: JsonObject): void {
+  if (request.method === TOOL_CALL_RESULT) {
+    const of = asId(payload.request_id_ref);
+    if (of) request.result = { of, ran: payload.exit_status !== "blocked" };
+  } else if (request.method === TOOL_CALL_REQUEST) {
+    request.approves = asId(asObject(payload.x_acs_lab_ask_answer).ask_request_id);
+  } else if (request.method === SUBAGENT_START || request.method === SUBAGENT_STOP) {
+    const sessionId = asId(payload.subagent_session_id);
+    const finalHead = isHash(payload.final_chain_hash) ? payload.final_chain_hash : undefined;
+    if (sessionId && sessionId !== request.sessionId) request.subagent = { sessionId, finalHead };
+  }
+}

@@ -1,0 +1,156 @@
+import { INTERNAL_ERROR, isStep, PING, SESSION_END, SESSION_START } from "../acs/protocol.js";
+import type { CheckedAnswer, CheckedRequest, Defect, Exchange, Where } from "../model/fact.js";
+import type { Evidence, Point, Segment } from "../model/session.js";
+import type { FaultCode } from "../model/verdict.js";
+import { addSegment, hold, newChain, release, supplyEntries } from "./chain.js";
+
+const MAX_SAMPLES = 4;
+
+export const newEvidence = (): Evidence => ({
+  exchanges: 0,
+  steps: 0,
+  decisions: 0,
+  signed: 0,
+  validSignatures: 0,
+  remarks: {},
+  chain: newChain(),
+});
+
+/** An exchange, and how it relates to what its pair already holds. */
+export interface Entry {
+  exchange: Exchange;
+  receivedAt: number;
+  pinned: boolean;
+  /** `answers`: its request was counted as unanswered. `copy`: all but its entries was counted. */
+  relation: "new" | "answers" | "copy";
+  /** The Guardian refused the request before trusting it, so it counts for nothing. */
+  rejected: boolean;
+  /** What the earlier record of this request put into the chain. */
+  linked?: "head" | "entries";
+  conflicting: boolean;
+}
+
+export function account(evidence: Evidence, entry: Entry): void {
+  const { exchange, relation, rejected } = entry;
+  const { request, answer, entries } = exchange;
+  let bridgedAs: string | undefined;
+  if (relation === "answers") {
+    tally(evidence, { ...exchange, answer: undefined }, -1);
+    bridgedAs = release(evidence.chain, request.mark);
+  }
+  if (rejected) {
+    if (bridgedAs) note(evidence, exchange, { code: "refusal_contradicted" }, answer?.where);
+    return;
+  }
+  if (relation !== "copy") tally(evidence, exchange, 1);
+  for (const defect of entries?.defects ?? []) note(evidence, exchange, defect);
+  if (entry.conflicting) note(evidence, exchange, { code: "head_conflict" }, answer?.where);
+  else if (isStep(request.method)) link(evidence, entry, bridgedAs);
+}
+
+type Observation = Defect & { where: Where };
+
+function tally(evidence: Evidence, exchange: Exchange, sign: 1 | -1): void {
+  const { request, answer } = exchange;
+  const observations: Observation[] = [];
+  for (const message of answer ? [request, answer] : [request]) {
+    const { status, detail } = message.signature;
+    const { where, flaw } = message;
+    if (status !== "missing") evidence.signed += sign;
+    if (status === "valid") evidence.validSignatures += sign;
+    else {
+      const code = status === "missing" ? absenceOfSignature(exchange, message) : (`signature_${status}` as const);
+      if (code) observations.push({ code, detail, where });
+    }
+    if (flaw && (message === request || where.position !== request.where.position)) {
+      const signed = status !== "missing" && flaw === "duplicate_key";
+      observations.push(signed ? { code: flaw, where } : { code: "not_canonical", detail: `It has: ${flaw}.`, where });
+    }
+  }
+  if (answer) for (const defect of answer.defects) observations.push({ ...defect, where: answer.where });
+  else if (request.method !== PING) observations.push({ code: "answer_missing", where: request.where });
+
+  if (request.method !== PING || observations.length > 0) evidence.exchanges += sign;
+  if (isStep(request.method)) evidence.steps += sign;
+  if (answer?.summary.decision || answer?.summary.ambiguous) {
+    evidence.decisions += sign;
+    if (request.method === SESSION_END) evidence.ended = true;
+  }
+  for (const observation of observations) {
+    if (sign === 1) note(evidence, exchange, observation, observation.where);
+    else withdraw(evidence, observation.code, request.mark);
+  }
+}
+
+function absenceOfSignature(exchange: Exchange, message: CheckedRequest | CheckedAnswer): FaultCode | undefined {
+  const { request, answer } = exchange;
+  if (request.method === PING) return undefined;
+  if (message !== answer) return "signature_missing";
+  // A signing Guardian may send this unsigned, but then anyone could have put it in place of the real answer.
+  if (answer.summary.errorCode === INTERNAL_ERROR) return "answer_missing";
+  const optional = answer.summary.errorCode !== undefined || answer.summary.terms !== undefined;
+  return optional && !exchange.transcript ? "answer_unsigned" : "signature_missing";
+}
+
+function link(evidence: Evidence, entry: Entry, bridgedAs: string | undefined): void {
+  const { exchange, relation, linked, pinned } = entry;
+  const { request, answer, entries } = exchange;
+  const { chain } = evidence;
+  const head = answer?.head;
+  const to = entries?.to ?? head;
+  const endsSession = request.method === SESSION_END && head !== undefined;
+  if (head !== undefined && relation !== "copy") chain.heads++;
+
+  if (to === undefined) {
+    const { mark, time, recipeContent: content } = request;
+    if (content && relation !== "copy" && !linked && !bridgedAs) hold(chain, { mark, time, content });
+    return;
+  }
+  const inChain = relation === "copy" && !linked ? release(chain, request.mark) : bridgedAs;
+  if (linked === "entries" || (linked && !entries) || inChain === to) {
+    const tail = chain.segments.find((segment) => segment.to === to);
+    if (tail && endsSession) tail.endsSession = true;
+    return;
+  }
+  // The Go Guardian repeats its last head on a deny that it could not store.
+  const mayRepeat = !entries && !pinned && !chain.recipeProven && answer?.summary.decision?.decision === "deny";
+  if (mayRepeat && chain.segments.some((segment) => segment.to === to)) return;
+
+  const point = pointOf(exchange, request.where);
+  const segment: Segment = {
+    from: entries ? entries.from : null,
+    opening: entries ? undefined : { content: request.recipeContent ?? "", hash: to },
+    to,
+    entries: entries?.count ?? 1,
+    first: point,
+    last: point,
+    startsSession: request.method === SESSION_START,
+    endsSession,
+    since: entry.receivedAt,
+  };
+  (linked ? supplyEntries : addSegment)(chain, segment, pinned);
+}
+
+const pointOf = ({ request, transcript }: Exchange, where: Where): Point => ({
+  requestId: request.requestId,
+  time: request.time,
+  where,
+  transcript,
+});
+
+function note(evidence: Evidence, exchange: Exchange, { code, detail }: Defect, where = exchange.request.where): void {
+  const remark = evidence.remarks[code] ?? { count: 0, samples: [] };
+  evidence.remarks[code] = remark;
+  remark.count++;
+  const place = remark.samples.findLastIndex(({ time }) => time <= exchange.request.time) + 1;
+  if (place >= MAX_SAMPLES) return;
+  remark.samples.splice(place, 0, { ...pointOf(exchange, where), mark: exchange.request.mark, detail });
+  remark.samples.length = Math.min(remark.samples.length, MAX_SAMPLES);
+}
+
+function withdraw(evidence: Evidence, code: FaultCode, mark: string): void {
+  const remark = evidence.remarks[code];
+  if (!remark) return;
+  if (--remark.count === 0) delete evidence.remarks[code];
+  else remark.samples = remark.samples.filter((sample) => sample.mark !== mark);
+}

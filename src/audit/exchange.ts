@@ -1,0 +1,148 @@
+import { SUBAGENT_START } from "../acs/protocol.js";
+import { hasSpan } from "../map/tables.js";
+import { ROOT_SPAN, type StepEvent } from "../model/event.js";
+import type { Exchange, FailureReport, Spawn } from "../model/fact.js";
+import { pairKey } from "../model/mark.js";
+import type { Attempt, Claims, Pair } from "../model/pair.js";
+import type { Origin } from "../model/raw.js";
+import type { Waiting } from "../model/session.js";
+import { LATEST } from "../model/time.js";
+import { aboutOf, matchAttempt, newAttempt, updateAttempt } from "./attempts.js";
+import { file, isOutsider } from "./dossier.js";
+import { announce, claimFailure, claimsOf, newFailures, place } from "./failures.js";
+import { isAccepted, isRefusal } from "./outcome.js";
+import { usualSpan } from "./trace.js";
+import { spanOf, stopWaiting, takeWaiting } from "./waiting.js";
+import type { Workbench } from "./workbench.js";
+
+/** Past these, further uses of one request id are filed apart, so that a flood of them costs linear time. */
+const MAX_ATTEMPTS = 64;
+const MAX_ATTEMPTS_FOR_REJECTED = 16;
+
+export interface Arrival {
+  origin: Origin;
+  /** The record's number in this session's trail. */
+  record: number;
+}
+
+export const isRejected = ({ answer }: Exchange): boolean => isRefusal(answer?.summary.errorCode);
+
+export const exchangeKey = ({ request }: Exchange): string => pairKey(request.requestId ?? request.mark);
+
+/** The agent's own report of a refusal is a failure, but of that request alone: not of the pair that it claims. */
+export function refusalReport(exchange: Exchange): FailureReport | undefined {
+  const { failure, request } = exchange;
+  if (!isRejected(exchange) || failure?.reported_by !== "observed_agent") return undefined;
+  const { sessionId, requestId, method, time, mark } = request;
+  return { kind: "failure", sessionId, requestId, method, agentId: request.summary.agentId, time, failure, mark };
+}
+
+export function spawnOf(exchange: Exchange): Spawn | undefined {
+  const { method, subagent, signature, sessionId, time } = exchange.request;
+  if (method !== SUBAGENT_START || !subagent || !exchange.answer) return undefined;
+  if (isRejected(exchange) || signature.status === "invalid") return undefined;
+  const spawner = { sessionId, span: usualSpan(exchangeKey(exchange)) };
+  return { kind: "spawn", sessionId: subagent.sessionId, spawner, time };
+}
+
+export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, { origin, record }: Arrival): void {
+  const { session } = bench;
+  const { request, answer, entries } = exchange;
+  const rejected = isRejected(exchange);
+  const match = matchAttempt(named, exchange, origin, isOutsider(session.dossier, exchange, origin.sender));
+  const { earlier, relation, linked, conflicting } = match;
+  if (relation !== "copy" || (entries && earlier && isAccepted(earlier))) {
+    const pinned = Boolean(session.policy.pinRecipe);
+    const entry = { exchange, receivedAt: session.touchedAt, pinned, relation, rejected, linked, conflicting };
+    file(session.dossier, entry, origin.sender);
+  }
+
+  const full = !earlier && named.attempts.length >= (rejected ? MAX_ATTEMPTS_FOR_REJECTED : MAX_ATTEMPTS);
+  const pair = full ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : named;
+  const attempt = earlier ?? newAttempt(request, record);
+  const fresh = newFailures(bench, pair, () => {
+    if (!earlier) pair.attempts.push(attempt);
+    updateAttempt(attempt, exchange, match);
+    if (exchange.failure && !rejected) claimFailure(pair, exchange.failure, aboutOf(request, record));
+  });
+
+  // The step is put among the waiting first, so that its failures are placed on it.
+  const time = exchange.observedAt ?? request.time;
+  const step = relation === "copy" ? undefined : enqueue(bench, pair, attempt, exchange, relation === "answers");
+  const parents = fresh.map((failure) => place(bench, pair, failure, time));
+  if (step && (answer || exchange.failure)) stopWaiting(bench, step, attempt);
+  for (const [index, failure] of fresh.entries()) announce(bench, pair, failure, time, parents[index]);
+
+  if (rejected || request.signature.status === "invalid") return;
+  session.agentId ??= request.summary.agentId;
+  foldReferences(bench, exchange, record);
+}
+
+/** Makes the step's event, which takes the place, and the failures, of any that was waiting for it. */
+function enqueue(bench: Workbench, pair: Pair, attempt: Attempt, exchange: Exchange, known: boolean): Waiting {
+  const { request, answer, entries, observedAt } = exchange;
+  const rejected = isRejected(exchange);
+  const unanswered = takeWaiting(bench, pair, request.mark);
+  const reports = rejected ? undefined : takeWaiting(bench, pair, undefined);
+  const deviations = [...request.deviations, ...(answer?.deviations ?? []), ...(entries?.deviations ?? [])];
+  for (const flaw of new Set([request.flaw, answer?.flaw])) if (flaw) deviations.push(`no canonical form: ${flaw}`);
+
+  const late = known && !unanswered && !rejected;
+  const event: StepEvent = {
+    kind: "step",
+    key: late ? `answer:${pair.key}:${attempt.answerMark}` : spanName(pair, attempt),
+    sessionId: request.sessionId,
+    agentId: request.summary.agentId,
+    requestId: request.requestId,
+    method: request.method,
+    time: request.time,
+    endTime: Math.min(Math.max(request.time, observedAt ?? request.time + (attempt.elapsedMs ?? 0)), LATEST),
+    outcome: rejected ? "rejected" : "unresolved",
+    ran: "unknown",
+    request: request.summary,
+    answer: answer?.summary,
+    signature: attempt.signature,
+    deviations: deviations.length > 0 ? deviations : undefined,
+  };
+  const inherited = [...(reports?.event.failures ?? []), ...(unanswered?.event.failures ?? [])];
+  if (rejected) for (const failure of inherited) place(bench, pair, failure, request.time);
+  else if (inherited.length > 0) event.failures = inherited;
+
+  const step: Waiting = { pair: pair.key, mark: request.mark, since: bench.session.touchedAt, event };
+  if (late) step.under = hasSpan(request.method) ? spanOf(pair, attempt) : ROOT_SPAN;
+  bench.session.waiting.push(step);
+  return step;
+}
+
+/** The first accepted use of a request id takes the usual name, so that its ids do not depend on later ones. */
+function spanName(pair: Pair, attempt: Attempt): string {
+  const distinct = `${pair.key}:${attempt.requestMark}:${pair.attempts.indexOf(attempt)}`;
+  if (!isAccepted(attempt)) return `${REJECTED_SPAN}${distinct}`;
+  const taken = pair.attempts
+    .slice(0, pair.attempts.indexOf(attempt))
+    .some(({ span }) => !span?.startsWith(REJECTED_SPAN));
+  return taken ? `step:${distinct}` : usualSpan(pair.key);
+}
+
+const REJECTED_SPAN = "rejected:";
+
+/** A result tells that its call ran; a request that carries an approval tells how a held call ended. */
+function foldReferences(bench: Workbench, { request, answer }: Exchange, record: number): void {
+  const { result, approves, time } = request;
+  const claims = (requestId: string, change: (claims: Claims) => void) => {
+    const pair = bench.pair(pairKey(requestId));
+    change(claimsOf(pair, { requestId, time, record }));
+    bench.rejudge(pair);
+  };
+  if (result) {
+    claims(result.of, (known) => {
+      if (known.result !== "ran") known.result = result.ran ? "ran" : "blocked";
+    });
+  }
+  const decision = answer?.summary.decision?.decision;
+  if (approves !== undefined && decision) {
+    claims(approves, (known) => {
+      if (known.approval !== "granted") known.approval = decision === "deny" ? "refused" : "granted";
+    });
+  }
+}

@@ -1,0 +1,94 @@
+import { hasSpan } from "../map/tables.js";
+import { ROOT_SPAN } from "../model/event.js";
+import type { FailureReport } from "../model/fact.js";
+import type { Claims, Pair, StepFields } from "../model/pair.js";
+import type { Failure } from "../model/step.js";
+import { failuresOf, isAccepted, sameFailure } from "./outcome.js";
+import { touchRoot } from "./trace.js";
+import { spanOf } from "./waiting.js";
+import type { Workbench } from "./workbench.js";
+
+const MAX_ON_ROOT = 16;
+
+export function foldFailure(bench: Workbench, pair: Pair, report: FailureReport, record: number): void {
+  const { requestId, method, agentId, time, failure } = report;
+  bench.session.agentId ??= agentId;
+  const about = { requestId, method, agentId, time, record };
+  const fresh = newFailures(bench, pair, () => claimFailure(pair, failure, about));
+  for (const one of fresh) announce(bench, pair, one, time, place(bench, pair, one, time));
+}
+
+/** Applies a change to a pair, judges it again, and returns the failures that it did not have before. */
+export function newFailures(bench: Workbench, pair: Pair, change: () => void): Failure[] {
+  const before = failuresOf(pair, bench.session.terms);
+  change();
+  bench.rejudge(pair);
+  return failuresOf(pair, bench.session.terms).filter(
+    (failure) => !before.some((known) => sameFailure(known, failure)),
+  );
+}
+
+export function claimsOf(pair: Pair, about: StepFields): Claims {
+  pair.claims ??= { about };
+  return pair.claims;
+}
+
+export function claimFailure(pair: Pair, failure: Failure, about: StepFields): void {
+  const claims = claimsOf(pair, about);
+  // The earliest report describes a step that has no request, whichever came first.
+  const [lead, rest] =
+    !claims.failures || about.time < claims.about.time ? [about, claims.about] : [claims.about, about];
+  claims.about = { ...lead, method: lead.method ?? rest.method, agentId: lead.agentId ?? rest.agentId };
+  const failures = claims.failures ?? [];
+  if (!failures.some((known) => sameFailure(known, failure))) claims.failures = [...failures, failure];
+}
+
+/** Sends a failure to the sinks at once. `parent` is given when it needs a span of its own. */
+export function announce(bench: Workbench, pair: Pair, failure: Failure, time: number, parent?: string): void {
+  const row = pair.rows.find(({ outcome }) => outcome !== "rejected");
+  if (!row?.outcome) return;
+  const key = `failure:${pair.key}:${failure.reported_by}:${failure.class}:${failure.posture}`;
+  bench.emit({
+    kind: "failure",
+    key,
+    sessionId: bench.session.id,
+    agentId: row.agentId ?? bench.session.agentId,
+    time,
+    requestId: row.requestId,
+    method: row.method,
+    outcome: row.outcome,
+    ran: row.ran,
+    failure,
+    decision: row.decision,
+    tool: row.tool,
+    place: parent === undefined ? undefined : { name: key, parent },
+  });
+}
+
+/** Puts a failure on a span that has yet to leave. If there is none, returns the span that its own goes under. */
+export function place(bench: Workbench, pair: Pair, failure: Failure, time: number): string | undefined {
+  const { session } = bench;
+  const root = touchRoot(session, time);
+  if (failure.class === "handshake_failure") {
+    const failures = root.failures ?? [];
+    if (root.left || failures.length >= MAX_ON_ROOT) return ROOT_SPAN;
+    root.failures = [...failures, failure];
+    return undefined;
+  }
+  const waiting = session.waiting.findLast((step) => step.pair === pair.key && step.event.outcome !== "rejected");
+  if (waiting) {
+    waiting.event.failures = [...(waiting.event.failures ?? []), failure];
+    return undefined;
+  }
+  const attempt = pair.attempts.find(isAccepted);
+  if (attempt) return hasSpan(attempt.method) ? spanOf(pair, attempt) : ROOT_SPAN;
+
+  const key = `reports:${pair.key}`;
+  const row = pair.rows.at(-1);
+  if (pair.claims?.left || !row?.outcome) return key;
+  const { requestId, method, outcome, ran } = row;
+  const step = { key, sessionId: session.id, agentId: row.agentId ?? session.agentId, requestId, method, outcome, ran };
+  const event = { kind: "step" as const, ...step, time, endTime: time, failures: [failure] };
+  session.waiting.push({ pair: pair.key, since: session.touchedAt, event });
+  return undefined;
+}

@@ -1,0 +1,57 @@
+import { Pairing } from "../decode/pairing.js";
+import type { Event } from "../model/event.js";
+import type { Reading } from "../model/fact.js";
+import type { Raw } from "../model/raw.js";
+import type { Policy } from "../model/session.js";
+import type { Keyring } from "./check/keyring.js";
+import { type Desk, foldRecord } from "./fold.js";
+import { read } from "./reader.js";
+import { tick } from "./tick.js";
+import { newBook, newSession, Workbench } from "./workbench.js";
+
+/** The audit with no store: every session is held in memory. */
+export class MemoryDesk implements Desk {
+  readonly #sessions = new Map<string, { bench: Workbench; records: number }>();
+  readonly #pairings = new Map<string, Pairing>();
+
+  constructor(private readonly emit: (event: Event) => void = () => {}) {}
+
+  /** Reads and folds one record. */
+  take(raw: Raw, keyring: Keyring, policy: Policy): Reading {
+    const { stream } = raw.origin;
+    const pairing = this.#pairings.get(stream) ?? new Pairing();
+    this.#pairings.set(stream, pairing);
+    const reading = read(raw, pairing, keyring);
+    pairing.takeChanges();
+    foldRecord(reading, policy, this);
+    return reading;
+  }
+
+  /** Lets go of everything that was waiting for more records. */
+  finish(): void {
+    for (const bench of this.benches()) tick(bench, "end_of_input", { graceMs: 0, idleMs: 0 });
+  }
+
+  *benches(): Generator<Workbench> {
+    for (const { bench } of this.#sessions.values()) yield bench;
+  }
+
+  bench(sessionId: string): Workbench {
+    const { bench } = this.#entry(sessionId);
+    bench.changedPairs.clear();
+    return bench;
+  }
+
+  append(sessionId: string): number {
+    return ++this.#entry(sessionId).records;
+  }
+
+  #entry(sessionId: string) {
+    let entry = this.#sessions.get(sessionId);
+    if (!entry) {
+      entry = { bench: new Workbench(newSession(sessionId), newBook(), this.emit), records: 0 };
+      this.#sessions.set(sessionId, entry);
+    }
+    return entry;
+  }
+}

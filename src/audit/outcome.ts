@@ -1,0 +1,113 @@
+import { HELLO, isHandshakeRefusal, isStep, PRE_TRUST_REFUSALS } from "../acs/protocol.js";
+import type { Attempt, Claims, Pair, StepFields, StepRow } from "../model/pair.js";
+import type { Session } from "../model/session.js";
+import type { Failure, Outcome, Ran, Terms } from "../model/step.js";
+
+// Outcomes are a function of a pair and its session's terms, so the order in which records came does not matter.
+
+export const isRefusal = (errorCode: number | undefined): boolean =>
+  errorCode !== undefined && PRE_TRUST_REFUSALS.has(errorCode);
+
+export const isAccepted = (attempt: Attempt): boolean => !isRefusal(attempt.errorCode);
+
+/** A failure that the Guardian's own answer shows: an error in place of a decision, or a decision past its timeout. */
+function failureInAnswer(attempt: Attempt, terms: Terms | undefined): Failure | undefined {
+  const { method, errorCode, elapsedMs } = attempt;
+  const posture = terms?.posture ?? "fail_open";
+  if (errorCode !== undefined) {
+    const failed = isAccepted(attempt) && (isStep(method) || (method === HELLO && !isHandshakeRefusal(errorCode)));
+    const kind = method === HELLO ? "handshake_failure" : "guardian_error";
+    return failed ? { class: kind, posture, reported_by: "guardian", error_code: errorCode } : undefined;
+  }
+  if (elapsedMs === undefined) return undefined;
+  const timeout = terms?.timeoutMsByMethod?.find(([name]) => name === method)?.[1] ?? terms?.timeoutMs;
+  if (timeout === undefined || elapsedMs <= timeout) return undefined;
+  return {
+    class: "timeout",
+    posture,
+    reported_by: "guardian",
+    timeout_ms: timeout,
+    elapsed_ms: elapsedMs,
+    payload_bytes: attempt.payloadBytes,
+  };
+}
+
+const sameKind = (a: Failure, b: Failure) => a.class === b.class && a.reported_by === b.reported_by;
+export const sameFailure = (a: Failure, b: Failure): boolean => sameKind(a, b) && a.posture === b.posture;
+
+/** Every failure on a pair, reported or shown by an answer. */
+export function failuresOf(pair: Pair, terms: Terms | undefined): Failure[] {
+  let failures = pair.claims?.failures ?? [];
+  for (const attempt of pair.attempts) {
+    const shown = failureInAnswer(attempt, terms);
+    if (shown && !failures.some((known) => sameKind(known, shown))) failures = [...failures, shown];
+  }
+  return failures;
+}
+
+export function judge(pair: Pair, session: Session): StepRow[] {
+  const { attempts, claims } = pair;
+  const failure = leadingFailure(failuresOf(pair, session.terms));
+  const ran = whetherItRan(claims, failure);
+  const failed =
+    failure && (ran === "yes" || (ran === "unknown" && failsOpen(failure)) ? "failed_open" : "failed_closed");
+  const rows = attempts.map((attempt) =>
+    isAccepted(attempt)
+      ? rowOf(attempt, failed ?? verdictOutcome(attempt, claims, session), ran, failure)
+      : rowOf(attempt, "rejected", "unknown"),
+  );
+  if (claims && !attempts.some(isAccepted)) rows.push(rowOf(claims.about, failed, ran, failure));
+  return rows;
+}
+
+/** An answer that fails verification blocks the step under either posture. */
+const failsOpen = (failure: Failure) => failure.posture === "fail_open" && failure.class !== "signature_invalid";
+
+/** The host knows what happened better than the Guardian does, and a bypass is never hidden by another report. */
+function leadingFailure(failures: Failure[]): Failure | undefined {
+  if (failures.length < 2) return failures[0];
+  const weight = (failure: Failure) =>
+    (failure.reported_by === "observed_agent" ? 2 : 0) + (failsOpen(failure) ? 1 : 0);
+  return failures.toSorted((a, b) => weight(b) - weight(a) || (a.class < b.class ? -1 : 1))[0];
+}
+
+function whetherItRan(claims: Claims | undefined, failure: Failure | undefined): Ran {
+  if (claims?.result) return claims.result === "ran" ? "yes" : "no";
+  if (failure?.reported_by !== "observed_agent") return "unknown";
+  return failsOpen(failure) ? "yes" : "no";
+}
+
+function verdictOutcome(attempt: Attempt, claims: Claims | undefined, session: Session): Outcome {
+  const { decision, method } = attempt;
+  if (!isStep(method)) return attempt.answerMark ? "decided" : "unresolved";
+  const held = decision === "ask" || decision === "defer";
+  if (claims?.result === "ran" && (decision === "deny" || (held && claims.approval === "refused"))) return "violated";
+  if (session.terms ? !evaluates(session.terms, method) : session.unguarded) return "ungoverned";
+  if (!decision || (held && !claims?.approval && !claims?.result)) return "unresolved";
+  return "decided";
+}
+
+function evaluates({ methodsEvaluated }: Terms, method: string): boolean {
+  if (!methodsEvaluated || methodsEvaluated.includes(method)) return true;
+  return methodsEvaluated.some((listed) => listed.endsWith("*") && method.startsWith(listed.slice(0, -1)));
+}
+
+const rowOf = (step: StepFields, outcome: Outcome | undefined, ran: Ran, failure?: Failure): StepRow => ({
+  requestId: step.requestId,
+  method: step.method,
+  time: step.time,
+  record: step.record,
+  agentId: step.agentId,
+  tool: step.tool,
+  decision: step.decision,
+  policyId: step.policyId,
+  ruleId: step.ruleId,
+  reasonCodes: step.reasonCodes,
+  errorCode: step.errorCode,
+  elapsedMs: step.elapsedMs,
+  payloadBytes: step.payloadBytes,
+  signature: step.signature,
+  outcome,
+  ran,
+  failure,
+});

@@ -1,0 +1,129 @@
+import { GENESIS } from "../acs/chain.js";
+import type { Evidence, Policy, Segment, Session } from "../model/session.js";
+import { type Assessment, FAULTS, type Fault, type FaultCode, VERDICTS, verdictOf } from "../model/verdict.js";
+import { heldBetween, inOrder } from "./chain.js";
+import { weighed } from "./dossier.js";
+
+/** The verdict on what a session holds now. Gaps count at once: only findings wait out a grace period. */
+export function assess(session: Session): Assessment {
+  const evidence = weighed(session.dossier);
+  const faults = [...remarkFaults(evidence, session), ...chainFaults(evidence, session.policy)];
+  return { verdict: verdictOf(faults), faults: ranked(faults) };
+}
+
+/** A quick test for the usual case. When it is false, the session may still be far from broken. */
+export function isPlainlyIntact(session: Session): boolean {
+  const { chain, remarks, signed } = weighed(session.dossier);
+  if (chain.segments.length > 1 || chain.disorder || chain.segments[0]?.from === null) return false;
+  const unsigned = signed === 0 && !session.policy.requireSignatures;
+  for (const code in remarks) {
+    if (code !== "answer_missing" && code !== "signature_unchecked" && !(unsigned && code === "signature_missing")) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/** Worst first, then in the order of the evidence. */
+export function ranked(faults: Fault[]): Fault[] {
+  const rank = ({ code }: Fault) => VERDICTS.indexOf(FAULTS[code].verdict);
+  return faults.sort(
+    (a, b) =>
+      rank(a) - rank(b) ||
+      (a.where && a.where.stream === b.where?.stream
+        ? a.where.position - b.where.position
+        : (a.time ?? Number.MAX_VALUE) - (b.time ?? Number.MAX_VALUE)),
+  );
+}
+
+/** The newest head, whether or not the chain leads to it. */
+export const headOf = (session: Session): string | undefined => inOrder(weighed(session.dossier).chain).at(-1)?.to;
+
+export function isSealed(session: Session): boolean {
+  return sealed(weighed(session.dossier));
+}
+
+/** A session that only pings, rejected requests or a parent's subagentStart name has no verdict. */
+export const hasVerdict = (session: Session): boolean =>
+  session.dossier.all.exchanges > 0 ||
+  Boolean(session.outcomes.failed_open || session.outcomes.failed_closed) ||
+  Boolean(session.root?.failures);
+
+const sealed = ({ ended, chain }: Evidence): boolean =>
+  Boolean(ended) && (chain.segments.length !== 1 || chain.heads === 0 || Boolean(chain.segments[0]?.endsSession));
+
+function remarkFaults(evidence: Evidence, { policy, waiting }: Session): Fault[] {
+  const mustSign = evidence.signed > 0 || policy.requireSignatures;
+  const faults: Fault[] = [];
+  if (!mustSign && evidence.exchanges > 0) faults.push({ code: "unsigned", count: 1 });
+  for (const [name, { count, samples }] of Object.entries(evidence.remarks)) {
+    let code = name as FaultCode;
+    // The Python Guardian signs every answer, so under its recipe an unsigned one was stripped.
+    if (code === "answer_unsigned" && (!mustSign || policy.requireSignatures || followsRecipe(evidence, policy))) {
+      code = "signature_missing";
+    }
+    if (code === "signature_missing" && !mustSign) continue;
+    const [first] = samples;
+    // A request that is still waiting may yet be refused, and then it counts for nothing.
+    const open = samples.map(({ mark }) => waiting.find((step) => step.mark === mark));
+    faults.push({
+      code,
+      count,
+      requestId: first?.requestId,
+      where: first?.where,
+      time: first?.time,
+      detail: first?.detail ?? hint(code, evidence),
+      provisionalSince: count === open.length && open.every(Boolean) ? open[0]?.since : undefined,
+    });
+  }
+  return faults;
+}
+
+const hint = (code: FaultCode, evidence: Evidence) =>
+  code === "signature_invalid" && evidence.validSignatures === 0
+    ? "None in this session matches, so check the key file and its encoding first."
+    : undefined;
+
+const followsRecipe = ({ chain }: Evidence, policy: Policy) => Boolean(chain.recipeProven || policy.pinRecipe);
+
+function chainFaults(evidence: Evidence, policy: Policy): Fault[] {
+  const { chain } = evidence;
+  const faults = new Map<FaultCode, Fault>();
+  const add = (code: FaultCode, at?: Pick<Segment, "first"> & Partial<Segment>) => {
+    const known = faults.get(code);
+    const { requestId, where, time } = at?.first ?? {};
+    if (known) known.count++;
+    else faults.set(code, { code, count: 1, requestId, where, time, provisionalSince: at?.since });
+  };
+
+  if (evidence.exchanges === 0) add("no_exchanges");
+  else if (!sealed(evidence)) add("end_missing");
+  if (chain.heads === 0 && evidence.decisions > 0) add("no_heads");
+  else if (chain.heads === 0 && evidence.exchanges > 0) add("start_missing");
+  if (chain.disorder) add("out_of_order", { first: chain.disorder });
+  if (chain.scattered) add("too_scattered");
+  else if (chain.abandoned > 0) add(chain.recipeProven ? "too_scattered" : "entries_unavailable");
+  else {
+    let before: Segment | undefined;
+    for (const segment of inOrder(chain)) {
+      const code = gapBefore(segment, before, evidence, followsRecipe(evidence, policy));
+      if (code) add(code, segment);
+      before = segment;
+    }
+  }
+  return [...faults.values()];
+}
+
+function gapBefore(
+  segment: Segment,
+  before: Segment | undefined,
+  { chain }: Evidence,
+  recipe: boolean,
+): FaultCode | undefined {
+  if (segment.from === GENESIS) return before ? "chain_restarted" : undefined;
+  if (segment.from === null && !recipe) return "entries_unavailable";
+  if (segment.unsettled) return "chain_unsettled";
+  if (segment.from === null) return before || segment.startsSession ? "chain_mismatch" : "start_missing";
+  if (!before) return "start_missing";
+  return !recipe && heldBetween(chain, before, segment).length > 0 ? "chain_interrupted" : "step_missing";
+}

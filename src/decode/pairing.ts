@@ -1,0 +1,84 @@
+import type { CheckedRequest } from "../model/fact.js";
+
+/** Requests remembered for each stream. The answer to one that has been pushed out is quarantined as unpaired. */
+const MAX_REMEMBERED = 20_000;
+
+export interface Remembered {
+  /** The Kafka message key, or "" in a file. */
+  lane: string;
+  request: CheckedRequest;
+  answered?: true;
+}
+
+/** A response names no session, so within one stream it is paired with the request that it answers. */
+export class Pairing {
+  /** By lane and JSON-RPC id, oldest first. */
+  readonly #remembered = new Map<string, Remembered>();
+  /** The requests on each lane's latest request line. They are kept once answered, as an answer can be withdrawn. */
+  readonly #latest = new Map<string, Remembered[]>();
+  #changes = new Map<string, Remembered | undefined>();
+
+  constructor(stored: Remembered[] = []) {
+    const position = (one: Remembered) => one.request.where.position;
+    for (const one of stored.toSorted((a, b) => position(a) - position(b))) this.remember(one);
+    this.#changes.clear();
+  }
+
+  remember(one: Remembered): void {
+    let latest = this.#latest.get(one.lane);
+    if (latest?.[0]?.request.where.position !== one.request.where.position) {
+      for (const earlier of latest ?? []) if (earlier.answered) this.#forget(earlier);
+      latest = [];
+      this.#latest.set(one.lane, latest);
+    }
+    latest?.push(one);
+    this.#remembered.delete(keyOf(one));
+    this.#remembered.set(keyOf(one), one);
+    this.#changes.set(keyOf(one), one);
+    if (this.#remembered.size > MAX_REMEMBERED) this.#evict();
+  }
+
+  /** The requests that a response answers. One with no id, or an unknown one, answers the line before it. */
+  answer(lane: string, rpcId: string | undefined): CheckedRequest[] {
+    const named = rpcId === undefined ? undefined : this.#remembered.get(`${lane}\n${rpcId}`);
+    const latest = this.#latest.get(lane) ?? [];
+    const open = named ? [named] : latest.filter((one) => !one.answered);
+    if (!named && rpcId !== undefined && open.length > 1) return [];
+    for (const one of open) {
+      one.answered = true;
+      if (one.request.where.position !== latest[0]?.request.where.position) this.#forget(one);
+      else this.#changes.set(keyOf(one), one);
+    }
+    return open.map((one) => one.request);
+  }
+
+  latest(lane: string, requestId: unknown): CheckedRequest | undefined {
+    return this.#latest.get(lane)?.find((one) => one.request.requestId === requestId)?.request;
+  }
+
+  /** What must be stored, or removed, for the stream to resume from here. */
+  takeChanges(): Map<string, Remembered | undefined> {
+    const changes = this.#changes;
+    this.#changes = new Map();
+    for (const [key, one] of changes) if (one) changes.set(key, { ...one });
+    return changes;
+  }
+
+  /** Frees a quarter at once, answered requests first. */
+  #evict(): void {
+    const all = [...this.#remembered.values()];
+    const oldest = [...all.filter((one) => one.answered), ...all.filter((one) => !one.answered)];
+    for (const one of oldest.slice(0, MAX_REMEMBERED / 4)) {
+      this.#forget(one);
+      if (this.#latest.get(one.lane)?.[0] === one) this.#latest.delete(one.lane);
+    }
+  }
+
+  #forget(one: Remembered): void {
+    if (this.#remembered.get(keyOf(one)) !== one) return;
+    this.#remembered.delete(keyOf(one));
+    this.#changes.set(keyOf(one), undefined);
+  }
+}
+
+const keyOf = (one: Remembered) => `${one.lane}\n${one.request.rpcId}`;

@@ -1,0 +1,130 @@
+import type { Flaw } from "../acs/strict-json.js";
+import type { Answer, Spawner } from "./event.js";
+import type { Origin, Raw } from "./raw.js";
+import type { Failure, RequestSummary, SignatureStatus } from "./step.js";
+import type { FaultCode } from "./verdict.js";
+
+// A fact is what one message says about one session, with its hashes and signatures checked and its content gone.
+
+export type Where = Pick<Origin, "stream" | "position" | "file" | "line">;
+
+export interface SignatureCheck {
+  status: SignatureStatus;
+  /** Why it is invalid, or what is needed to check it. */
+  detail?: string;
+}
+
+/** Something wrong within one exchange, whatever else its session holds. */
+export interface Defect {
+  code: FaultCode;
+  detail?: string;
+}
+
+interface CheckedMessage {
+  where: Where;
+  /** Equal for messages with the same canonical form and flaw. */
+  mark: string;
+  signature: SignatureCheck;
+  flaw?: Flaw;
+  deviations: string[];
+}
+
+export interface CheckedRequest extends CheckedMessage {
+  sessionId: string;
+  requestId?: string;
+  method: string;
+  time: number;
+  /** The JSON-RPC id, in a form that tells 1 from "1". */
+  rpcId: string;
+  hmacKeyId?: string;
+  /** SHA-256 of the signed bytes, which an answer under a public key quotes. */
+  signedDigest: string;
+  requestHash: string;
+  /** The content of this request's entry under the Python recipe. */
+  recipeContent?: string;
+  payloadBytes: number;
+  summary: RequestSummary;
+  /** On a toolCallResult: the call that it reports on. */
+  result?: { of: string; ran: boolean };
+  /** On a request that carries an approval: the request that was held. */
+  approves?: string;
+  /** On subagentStart and subagentStop. */
+  subagent?: { sessionId: string; finalHead?: string };
+}
+
+export interface CheckedAnswer extends CheckedMessage {
+  summary: Answer;
+  /** The published `chain_hash`. */
+  head?: string;
+  /** Which kind of key the signature claims. */
+  signedWith?: "hmac" | "public_key";
+  defects: Defect[];
+}
+
+/** The entries that a step appended: they lead from one hash to another. */
+export interface CheckedEntries {
+  from: string;
+  to: string;
+  count: number;
+  defects: Defect[];
+  deviations: string[];
+}
+
+export interface Exchange {
+  kind: "exchange";
+  sessionId: string;
+  request: CheckedRequest;
+  answer?: CheckedAnswer;
+  entries?: CheckedEntries;
+  failure?: Failure;
+  observedAt?: number;
+  /** From a gateway transcript, whose lines are in send order and whose Guardian signs every answer. */
+  transcript?: true;
+}
+
+export interface FailureReport {
+  kind: "failure";
+  sessionId: string;
+  requestId?: string;
+  method?: string;
+  agentId?: string;
+  time: number;
+  failure: Failure;
+  /** Stands in for a missing request id. */
+  mark: string;
+}
+
+/** Told to a subagent's session by its parent's record, which is not part of the subagent's trail. */
+export interface Spawn {
+  kind: "spawn";
+  sessionId: string;
+  spawner: Spawner;
+  time: number;
+}
+
+export type Fact = Exchange | FailureReport;
+
+export type ProblemCode =
+  | "oversize"
+  | "not_json"
+  | "too_deep"
+  | "unknown_format"
+  | "no_session"
+  | "unusable_id"
+  | "unpaired"
+  | "internal_error";
+
+/** Why a record, or a member of it, is quarantined. The reason quotes nothing from it. */
+export interface Problem {
+  code: ProblemCode;
+  reason: string;
+}
+
+/** All that one record says. A batch can have both facts and a problem. */
+export interface Reading {
+  raw: Raw;
+  facts: Fact[];
+  problem?: Problem;
+  /** Present when the record can be known only by its bytes if its producer sends it again. */
+  resendMark?: string;
+}

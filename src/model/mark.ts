@@ -1,0 +1,12 @@
+import { hash } from "node:crypto";
+
+/** A 96-bit digest by which a message is recognised when it comes again. It is not evidence. */
+export const markOf = (data: string | Uint8Array): string => hash("sha256", data, "base64url").slice(0, 16);
+
+const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
+/** A step's key within its session: its request id where that is a plain UUID, else a UUID made from the text. */
+export function pairKey(id: string): string {
+  if (UUID.test(id)) return id;
+  return hash("sha256", id, "hex").replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+}

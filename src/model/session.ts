@@ -1,0 +1,143 @@
+import type { Decision } from "../acs/protocol.js";
+import type { Finding, Spawner, StepEvent } from "./event.js";
+import type { Where } from "./fact.js";
+import type { Failure, Outcome, Terms } from "./step.js";
+import type { FaultCode } from "./verdict.js";
+
+// A session's state is plain JSON, and every list in it is bounded. What grows with the session lives in pairs.
+
+/** The settings that change a verdict. They are stored with each record, so that it can be judged again. */
+export interface Policy {
+  /** Every Guardian follows the Python recipe, so even a first mismatch is broken. */
+  pinRecipe?: true;
+  requireSignatures?: true;
+}
+
+export interface Point {
+  requestId?: string;
+  time: number;
+  where: Where;
+  transcript?: true;
+}
+
+/** A run of entries that are known to follow one another. */
+export interface Segment {
+  /** The hash before the first entry; null while only `opening` is known. */
+  from: string | null;
+  /** The first entry as the recipe would write it, and the head published for it. */
+  opening?: { content: string; hash: string };
+  to: string;
+  entries: number;
+  first: Point;
+  last: Point;
+  startsSession: boolean;
+  endsSession: boolean;
+  /** When the first entry was received. */
+  since: number;
+  /** What was last tried in order to reach this segment through unanswered requests. */
+  tried?: string;
+  unsettled?: true;
+}
+
+/** A request that got no head, and so may or may not have been chained. */
+export interface Held {
+  mark: string;
+  time: number;
+  content: string;
+}
+
+export interface Chain {
+  segments: Segment[];
+  held: Held[];
+  /** Held requests that turned out to be chained, with their hashes. */
+  bridged: { mark: string; hash: string }[];
+  /** How many heads were published. */
+  heads: number;
+  recipeProven?: true;
+  /** Heads that the recipe did not reach and that are no longer tried. */
+  abandoned: number;
+  scattered?: true;
+  disorder?: Point;
+}
+
+export interface Remark {
+  count: number;
+  /** The earliest few. `mark` is the request's, so that a remark can be withdrawn when its answer comes. */
+  samples: (Point & { mark: string; detail?: string })[];
+}
+
+export interface Evidence {
+  exchanges: number;
+  /** Exchanges other than the handshake and pings. */
+  steps: number;
+  decisions: number;
+  signed: number;
+  validSignatures: number;
+  ended?: true;
+  remarks: Partial<Record<FaultCode, Remark>>;
+  chain: Chain;
+}
+
+/** The evidence, kept so that a badly signed record from another sender can be left out of it. */
+export interface Dossier {
+  all: Evidence;
+  /** The validly signed exchanges alone. Absent while that is all of them. */
+  sound?: Evidence;
+  soundSenders: string[];
+  suspectSenders: string[];
+}
+
+/** A step that has not left yet, because its answer or its request may still come. */
+export interface Waiting {
+  pair: string;
+  /** The request's mark; absent when only failure reports name the step. */
+  mark?: string;
+  since: number;
+  event: StepEvent;
+  /** Set when the step has already left under this name, so that only its answer is news. */
+  under?: string;
+}
+
+export interface Container {
+  time: number;
+  endTime: number;
+  start?: StepEvent;
+  ended?: true;
+}
+
+export interface Turn extends Container {
+  id: string;
+}
+
+export interface RaisedFinding {
+  /** As last exported. */
+  finding: Finding;
+  version: number;
+  retracted?: true;
+  /** When the finding first differed from what was exported. */
+  staleSince?: number;
+}
+
+export interface Session {
+  id: string;
+  agentId?: string;
+  policy: Policy;
+  terms?: Terms;
+  /** The agent reported that it carried on after a failed handshake. */
+  unguarded?: true;
+  dossier: Dossier;
+  outcomes: Partial<Record<Outcome, number>>;
+  decisions: Partial<Record<Decision, number>>;
+  /** Absent until a record other than a ping or a rejected request names the session. */
+  root?: Container & { left?: true; failures?: Failure[] };
+  spawner?: Spawner;
+  turns: Turn[];
+  waiting: Waiting[];
+  /** Attempts that were filed apart because their pair was full. */
+  spilled: number;
+  findings: RaisedFinding[];
+  /** When the latest record was received. */
+  touchedAt: number;
+  /** Gaps received up to this time are past their grace. */
+  settledAt: number;
+}

@@ -1,0 +1,98 @@
+import type { Where } from "./fact.js";
+
+/** From worst to best: a session takes the first that applies. */
+export const VERDICTS = ["broken", "unverifiable", "incomplete", "verified"] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
+export const worse = (a: Verdict, b: Verdict): Verdict => (VERDICTS.indexOf(a) <= VERDICTS.indexOf(b) ? a : b);
+
+export const CHECKS = ["chain", "signatures", "seal", "anchor"] as const;
+export type Check = (typeof CHECKS)[number];
+
+interface FaultKind {
+  check: Check;
+  verdict: Exclude<Verdict, "verified">;
+  says: string;
+}
+
+const broken = (check: Check, says: string): FaultKind => ({ check, verdict: "broken", says });
+const unverifiable = (check: Check, says: string): FaultKind => ({ check, verdict: "unverifiable", says });
+const incomplete = (check: Check, says: string): FaultKind => ({ check, verdict: "incomplete", says });
+
+/** Every reason why a session is not verified. The codes are public. */
+export const FAULTS = {
+  signature_invalid: broken("signatures", "A signature does not match the message that carries it."),
+  signature_missing: broken("signatures", "A message has no signature, in a session that must be signed."),
+  binding_mismatch: broken("signatures", "An answer does not belong to the request that it is recorded with."),
+  duplicate_key: broken("signatures", "A signed record repeats a key, so readers can disagree on what it says."),
+  request_hash_mismatch: broken("chain", "A request is not the one that its chain entry records."),
+  entry_hash_mismatch: broken("chain", "A chain entry does not hash to its own entry_hash."),
+  entry_mismatch: broken("chain", "The chain entries on a record are not those of its step."),
+  link_mismatch: broken("chain", "A chain entry does not follow the entry before it."),
+  head_mismatch: broken("chain", "The published chain_hash is not the hash of the step's last entry."),
+  head_conflict: broken("chain", "Two records disagree on the chain head or the answer for one request."),
+  step_missing: broken("chain", "The entry that this step follows is not in the evidence: a step is missing."),
+  chain_mismatch: broken(
+    "chain",
+    "The published chain_hash cannot be reached: this request was changed, or a step before it is missing.",
+  ),
+  refusal_contradicted: broken("chain", "A request is recorded as refused, yet the chain includes it."),
+  out_of_order: broken("chain", "The transcript's order is not the order of the chain."),
+
+  unsigned: unverifiable(
+    "signatures",
+    "The session has no signatures, so nothing protects its decisions. Turn on signing in the Guardian and the agent.",
+  ),
+  signature_unchecked: unverifiable("signatures", "A signature could not be checked."),
+  answer_unsigned: unverifiable(
+    "signatures",
+    "A ServerHello or an error is unsigned, as some Guardians leave them, so nothing protects it.",
+  ),
+  not_canonical: unverifiable("chain", "A record has no single canonical form, so no hash or signature can prove it."),
+  no_exchanges: unverifiable("chain", "Only failure reports name this session. Add the Guardian's records."),
+  no_heads: unverifiable("chain", "The Guardian published no chain_hash, so there is no head to recompute."),
+  entries_unavailable: unverifiable(
+    "chain",
+    "The published heads do not follow from the requests alone. Add the Guardian's chain entries to the records.",
+  ),
+  chain_unsettled: unverifiable(
+    "chain",
+    "Too many requests before this step went unanswered to work out which were chained. Add the Guardian's records.",
+  ),
+  too_scattered: unverifiable(
+    "chain",
+    "The chain fell into too many pieces to join. Give the session's records in the order in which they were written.",
+  ),
+
+  start_missing: incomplete("chain", "The start of the chain is not in the evidence."),
+  chain_restarted: incomplete("chain", "The chain starts again here, as it does when a Guardian restarts."),
+  chain_interrupted: incomplete("chain", "The entry before this step is missing, after a request with no answer."),
+  answer_missing: incomplete("seal", "A request has no answer: it is unresolved."),
+  end_missing: incomplete("seal", "No answered sessionEnd closes the chain, so later steps may be missing."),
+} as const satisfies Record<string, FaultKind>;
+
+export type FaultCode = keyof typeof FAULTS;
+
+export interface Fault {
+  code: FaultCode;
+  /** How often the session has this fault; the place is that of the first. */
+  count: number;
+  requestId?: string;
+  where?: Where;
+  time?: number;
+  detail?: string;
+  /** Set on faults that a late record can still mend: when the fault was received. */
+  provisionalSince?: number;
+}
+
+export const describeFault = (fault: Fault): string =>
+  fault.detail ? `${FAULTS[fault.code].says} ${fault.detail}` : FAULTS[fault.code].says;
+
+export interface Assessment {
+  verdict: Verdict;
+  /** Worst first, then earliest first. */
+  faults: Fault[];
+}
+
+export const verdictOf = (faults: Fault[]): Verdict =>
+  faults.reduce<Verdict>((verdict, fault) => worse(verdict, FAULTS[fault.code].verdict), "verified");
