@@ -25,7 +25,7 @@ export function explain(error: unknown, { topic, group }: KafkaSettings): string
     case "UNSUPPORTED_SASL_MECHANISM":
       return "the listener does not offer this kafka.sasl.mechanism";
     case "ILLEGAL_SASL_STATE":
-      return "the listener does not use SASL, but kafka.sasl.mechanism is set";
+      return "the listener does not use SASL, or the session or token lasts under 10 s";
     case "MESSAGE_TOO_LARGE":
       return `a message is larger than max.message.bytes of the topic ${topic}`;
   }
@@ -40,7 +40,7 @@ export function explain(error: unknown, { topic, group }: KafkaSettings): string
   if (/self-signed|unable to (verify|get)/.test(reason)) return `${reason} (check kafka.tls.ca_file)`;
   if (/altnames/.test(reason)) return `${reason} (check kafka.tls.server_name)`;
   if (/alert .*(certificate|unknown ca)/.test(reason)) return `${reason} (check kafka.tls.cert_file)`;
-  if (/Closed connection|ECONNRESET|before secure TLS|wrong version|ApiVersions.*timed out/.test(reason)) {
+  if (/Closed connection|ECONNRESET|before secure TLS|wrong version/.test(reason)) {
     return `${reason} (is this a running Kafka listener, and do kafka.tls and kafka.sasl match it?)`;
   }
   return reason;
