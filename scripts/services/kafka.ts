@@ -17,6 +17,8 @@ export async function javaArguments(): Promise<string[]> {
 }
 
 export interface KafkaOptions {
+  /** Makes this the second broker of another's cluster. */
+  joining?: { clusterId: string; listeners: Record<string, string> };
   /** More listeners: each one's name and security protocol. */
   listeners?: Record<string, "SSL" | "SASL_PLAINTEXT" | "SASL_SSL">;
   properties?: Record<string, string | number | boolean>;
@@ -32,15 +34,18 @@ export async function startKafka(options: KafkaOptions = {}) {
     const protocols = { PLAINTEXT: "PLAINTEXT", CONTROLLER: "PLAINTEXT", ...options.listeners };
     const ports = Object.entries(await freePorts(...Object.keys(protocols)));
     const listeners = Object.fromEntries(ports.map(([name, port]) => [name, `${LOOPBACK}:${port}`]));
+    const { joining } = options;
+    if (joining) delete listeners.CONTROLLER;
+    const clusterId = joining?.clusterId ?? randomBytes(16).toString("base64url");
     const urls = joinEntries(listeners, "://", ",");
     const properties = {
-      "process.roles": "broker,controller",
-      "node.id": 1,
+      "process.roles": joining ? "broker" : "broker,controller",
+      "node.id": joining ? 2 : 1,
       listeners: urls,
       "advertised.listeners": urls,
       "listener.security.protocol.map": joinEntries(protocols, ":", ","),
       "controller.listener.names": "CONTROLLER",
-      "controller.quorum.voters": `1@${listeners.CONTROLLER}`,
+      "controller.quorum.voters": `1@${(joining?.listeners ?? listeners).CONTROLLER}`,
       "inter.broker.listener.name": "PLAINTEXT",
       "log.dirs": join(dir, "data"),
       "offsets.topic.replication.factor": 1,
@@ -58,12 +63,12 @@ export async function startKafka(options: KafkaOptions = {}) {
     };
     const config = join(dir, "server.properties");
     await writeFile(config, joinEntries(properties, "=", "\n"));
-    const format = ["format", `--cluster-id=${randomBytes(16).toString("base64url")}`, `--config=${config}`];
+    const format = ["format", `--cluster-id=${clusterId}`, `--config=${config}`];
     const jvm = [...java, ...(options.jvmArguments ?? [])];
     await run("java", [...jvm, "kafka.tools.StorageTool", ...format, ...(options.formatArguments ?? [])]);
     const logTimes = "-Dorg.slf4j.simpleLogger.showDateTime=true";
     return {
-      addresses: { brokers: [listeners.PLAINTEXT as string], listeners },
+      addresses: { brokers: [listeners.PLAINTEXT as string], listeners, clusterId },
       launch: () => launchDaemon(dir, "java", [...jvm, logTimes, "kafka.Kafka", config], "Kafka Server started"),
     };
   });

@@ -60,13 +60,16 @@ export async function withKafkaAdmin<T>(use: (admin: Admin) => Promise<T>, broke
 /** Creates an empty topic and returns its name once every partition can be read. */
 export async function freshTopic(
   partitions = 1,
-  options: { brokers?: string[]; name?: string; config?: Record<string, string> } = {},
+  options: { brokers?: string[]; name?: string; replicas?: number; config?: Record<string, string> } = {},
 ): Promise<string> {
   const topic = options.name ?? freshName();
   const configEntries = Object.entries(options.config ?? {}).map(([name, value]) => ({ name, value }));
   await withKafkaAdmin(async (admin) => {
     // kafkajs's own wait gives up when the broker has not yet heard of the topic from the controller.
-    await admin.createTopics({ topics: [{ topic, numPartitions: partitions, configEntries }], waitForLeaders: false });
+    await admin.createTopics({
+      topics: [{ topic, numPartitions: partitions, replicationFactor: options.replicas, configEntries }],
+      waitForLeaders: false,
+    });
     for (let attempt = 1; ; attempt++) {
       try {
         return await admin.fetchTopicOffsets(topic);
