@@ -18,14 +18,16 @@ const ASSIGNS = /\\{0,3}["']?[ \t]{0,16}(?:=>|:=|={1,3}|:)\s{0,16}/;
 const FLAG = regex("", /(?<![\w-])--?[\w-]{0,40}?/, SECRET_NAME, /[ \t]{1,16}/);
 /** Up to the closing quote, or to the end if there is none. JSON inside a string has its quotes escaped. */
 const QUOTED = /"[\s\S]*?(?:(?<!\\)"|$)|'[\s\S]*?(?:(?<!\\)'|$)|\\{1,3}"[\s\S]*?(?:\\"|$)/;
-const UNQUOTED = /(?!\\{0,3}["']?\[REDACTED\])[^\s"]*[^\s"'`\\,;.)\]}]/;
+const UNQUOTED = /(?!\[?\\{0,3}["']?\[REDACTED\])[^\s"]*[^\s"'`\\,;.)\]}]/;
+const BEARER_TOKEN = /[\w.~+/=%-]*[\w=]/;
 const SCHEME = /bearer|basic|token|negotiate|ntlm|splunk|api-?key|bot|ssws|sharedkey/;
 
-/** Words with which a sentence goes on after "token:" or "--password". */
+/** Words with which a sentence goes on after "token:", "--password" or "bearer". */
 const PROSE = new Set(
-  `a access an and any are argument at be but by can cannot denied detected do does empty expired false flag for found
-  from has have if in invalid is it its may missing must never no none not null of on option or please present
-  redacted required revoked see should that the their there these they this to true unknown use user was we were when
+  `a access an and any are argument at auth authentication authorization be but by can cannot credential
+  credentials denied detected do does empty expired false flag for found from has have header if in invalid is it
+  its jwt may missing must never no none not null of on option or please present redacted required revoked scheme
+  see should that the their there these they this to token tokens true unknown use user value was we were when
   which will with you your`.split(/\s+/),
 );
 const WORD = /^(?:[A-Za-z][a-z]{0,15}(?:[-/][a-z]{1,15}){0,3}|[A-Z]{1,6})[.:!?]?$/;
@@ -58,14 +60,17 @@ const RULES: Rule[] = [
   rule("", [/:\/\//], /[^\s/?#"]+(?=@)|[^\s/:@[]{0,128}:(?!\d{1,5}[/?#])[^\s@"]{1,256}(?=@)/),
   rule("", [/hooks\.slack\.com\/[a-z]{1,16}\/|discord(?:app)?\.com\/api\/webhooks\//], /[\w/-]+/),
   rule("i", [/[?&#](?:amp;)?(?:[\w.-]{0,40}[_.-])?/, anyOf(QUERY_NAME, SECRET_NAME), "="], /[^\s&#"']+/),
-  rule("i", [anyOf(regex("", anyOf(SECRET_NAME, HEADER_NAME), ASSIGNS), FLAG)], QUOTED),
+  rule("i", [anyOf(regex("", anyOf(SECRET_NAME, HEADER_NAME), ASSIGNS), FLAG), /\[?/], QUOTED),
   rule("i", [/authorization/, ASSIGNS], /(?:digest|oauth|aws4-[\w-]{1,32}) [^\r\n]+/),
   rule("i", [/cookie/, ASSIGNS], /[\w.-]{1,64}=[^\r\n"']+/),
-  rule("i", [/authorization/, ASSIGNS, SCHEME, /[ \t]{1,16}/], UNQUOTED),
+  rule("i", [anyOf(/authorization/, SECRET_NAME), ASSIGNS, SCHEME, /[ \t]{1,16}/], UNQUOTED),
+  rule("i", [/authorization/, ASSIGNS, /[a-z-]{1,32} /], UNQUOTED, isNotWord),
   rule("i", [/authorization/, ASSIGNS], UNQUOTED, isNotWord),
-  rule("i", [/\bbearer(?:[ \t]{1,16}|%20)(?:token[ \t])?/], /[\w.~+/=%-]*[\w=]/, isNotWord),
+  rule("i", [/\bbearer token /], BEARER_TOKEN, isNotWord),
+  rule("i", [/\bbearer(?:[ \t]{1,16}|%20)["']?/], BEARER_TOKEN, isNotProse),
   rule("i", [/\bbasic[ \t]{1,16}/], /[a-z0-9+/]{4}[a-z0-9+/]*={0,2}/, isUserAndPassword),
   rule("i", [SECRET_NAME, ASSIGNS], UNQUOTED, isNotProse),
+  rule("", [/[A-Z0-9]_KEY=/], anyOf(QUOTED, UNQUOTED)),
   rule("i", [FLAG, "(?!-)"], UNQUOTED, isNotProse),
   rule("i", [/pass(?:word|phrase) (?:is |was )?/], anyOf(QUOTED, UNQUOTED), (value) => /^["']|\d/.test(value)),
   rule("", [/(?<!\S)(?:-u ?|--(?:proxy-)?user[ =])["']?[^\s:]{1,128}:(?!\/\/)/], UNQUOTED),

@@ -37,12 +37,8 @@ export const DOUBLE_ATTRIBUTES: ReadonlySet<string> = new Set(
   Object.entries(otelTable.decision.attributes).flatMap(([name, { type }]) => (type === "double" ? [name] : [])),
 );
 
-/** The year 2262, where signed 64-bit nanoseconds end. A receiver refuses a whole request for one time beyond them. */
-const LATEST_TIME = 9_223_372_036_000;
-
 export function secondsAndNanos(time: number): [seconds: number, nanos: number] {
-  const milliseconds = Math.min(time, LATEST_TIME);
-  return [Math.floor(milliseconds / 1000), Math.floor((milliseconds % 1000) * 1e6)];
+  return [Math.floor(time / 1000), Math.floor((time % 1000) * 1e6)];
 }
 
 const UUID = /^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$/i;

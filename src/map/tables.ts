@@ -75,3 +75,5 @@ export const byMethod = <Row, Value>(
   prepare: (row: Row, method: string) => Value,
 ): ReadonlyMap<string | undefined, Value> =>
   new Map(Object.entries(rows).map(([method, row]) => [method, prepare(row, method)]));
+
+export const hasSpan = (method: string): boolean => Object.hasOwn(otelTable.methods, method);
