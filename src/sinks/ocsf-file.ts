@@ -63,7 +63,7 @@ async function append(
   // A pipe or a terminal cannot be synced.
   if (stats.isFile()) {
     await file.datasync();
-    if (marked === undefined) await withFile(folder, "r", (directory) => directory.sync());
+    if (marked === undefined || size === 0) await withFile(folder, "r", (directory) => directory.sync());
   }
   return `${identity}${end}`;
 }
