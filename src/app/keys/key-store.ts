@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { mkdir, realpath, stat } from "node:fs/promises";
+import { mkdir, realpath, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { lock } from "proper-lockfile";
 import { generationOf, signerFromSeeds } from "../../evidence/checkpoint.js";
 import { isKeyName, SEED_LENGTH } from "../../evidence/note.js";
 import { type KeyGeneration, parseTrust, type Trust } from "../../evidence/trust.js";
@@ -27,6 +26,7 @@ const FORBIDDEN_MODE = 0o027;
 export const keyFilePath = (dataDir: string): string => join(dataDir, "keys.json");
 
 const refusal = (message: string) => new UserError(printable(message));
+const unwritable = (path: string, error: unknown) => refusal(`Cannot write the key file ${path}: ${reasonOf(error)}`);
 const forShell = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
 
 /** Undefined if there is no key file. */
@@ -75,17 +75,22 @@ export async function rotateKeys(dataDir: string, options: KeyOptions = {}): Pro
     return keys;
   };
   await existingKeys();
+  // Replacing a link would leave the old private keys at its target.
+  const target = await writing(path, () => realpath(path));
   // Two rotations that read the same file would lose a generation, and every checkpoint that it signed.
-  const unlock = await writing(path, () => lock(path, { retries: { retries: 150, factor: 1, minTimeout: 100 } }));
+  const lock = `${target}.lock`;
+  await writeFile(lock, "", { flag: "wx" }).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "EEXIST") throw unwritable(path, error);
+    throw refusal(`The keys are being rotated by another process. If it has died, run: rm ${forShell(lock)}`);
+  });
   try {
     const { signer, trust } = await existingKeys();
     const { origin = signer.origin, countersign = signer.mlDsa65 !== undefined } = options;
     const { keys, text } = addGeneration(trust.keys, origin, countersign);
-    // Replacing a link would leave the old private keys at its target.
-    await writing(path, async () => replacePrivateFile(await realpath(path), text));
+    await writing(path, () => replacePrivateFile(target, text));
     return keys;
   } finally {
-    await unlock();
+    await rm(lock);
   }
 }
 
@@ -114,5 +119,5 @@ function addGeneration(earlier: KeyGeneration[], origin: string, countersign: bo
 
 const writing = <Result>(path: string, write: () => Promise<Result>): Promise<Result> =>
   write().catch((error) => {
-    throw refusal(`Cannot write the key file ${path}: ${reasonOf(error)}`);
+    throw unwritable(path, error);
   });
