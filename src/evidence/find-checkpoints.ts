@@ -47,9 +47,10 @@ function base64Runs(lines: string[]): string[] {
   const runs: string[] = [];
   let run = "";
   for (const line of [...lines, ""]) {
-    const isBase64 = line !== "" && !NOT_BASE64.test(line);
-    if (isBase64) run += line;
-    if (isBase64 && line.length % 4 === 0 && !line.endsWith("=")) continue;
+    // The start of a line is enough: a SIEM marks a value that it cut short with an ellipsis.
+    const [encoded = ""] = line.split(NOT_BASE64, 1);
+    run += encoded;
+    if (encoded === line && line !== "" && line.length % 4 === 0 && !line.endsWith("=")) continue;
     if (run !== "") runs.push(run);
     run = "";
   }
