@@ -68,6 +68,15 @@ test("expands highly compressed batches a few at a time", async () => {
   expect(peak - before).toBeLessThan(256 << 20);
 });
 
+test("reads a batch of 200,000 messages", async () => {
+  const topic = await freshTopic();
+  await produceWithJava(topic, "crowded");
+  const intake = new MemoryIntake();
+  await consume({ topic }, intake);
+
+  await eventually(() => expect(intake.records.length).toBe(200_000));
+});
+
 test("passes on a message above the record limit, and the one after it", async () => {
   const topic = await freshTopic(1, { config: { "max.message.bytes": String(2 * MAX_RECORD_BYTES) } });
   const sizes = [1, MAX_RECORD_BYTES + 1, 2];

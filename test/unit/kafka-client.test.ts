@@ -1,5 +1,6 @@
 import { compressSync } from "snappy";
 import { afterEach, expect, test, vi } from "vitest";
+import { decodePartition } from "../../src/sources/kafka/batches.js";
 import { createClient } from "../../src/sources/kafka/client.js";
 import { unsnappy, unzstd } from "../../src/sources/kafka/codecs.js";
 import { committedMessages } from "../../src/sources/kafka/fetched.js";
@@ -73,4 +74,18 @@ test("the position moves to the end of a batch whose last records were compacted
   const messages = ["10", "12"].map((offset) => ({ offset, key: null, value: null, batchContext }));
   expect(committedMessages({ partition: 0, messages }, 11)).toEqual({ messages: [messages[1]], next: 20 });
   expect(committedMessages({ partition: 0, messages }, 15)).toEqual({ messages: [], next: 20 });
+});
+
+test("the position moves past a batch that compaction emptied, but not past one that is cut short", async () => {
+  const emptyBatch = (firstOffset: bigint, lastOffsetDelta: number) => {
+    const batch = Buffer.alloc(61);
+    batch.writeBigInt64BE(firstOffset, 0);
+    batch.writeInt32BE(batch.length - 12, 8);
+    batch.writeInt8(2, 16);
+    batch.writeInt32BE(lastOffsetDelta, 23);
+    return batch;
+  };
+  const bytes = Buffer.concat([emptyBatch(10n, 4), emptyBatch(15n, 4).subarray(0, 60)]);
+  const messages = await decodePartition({ readBytes: () => bytes });
+  expect(committedMessages({ partition: 0, messages }, 10)).toEqual({ messages: [], next: 15 });
 });

@@ -4,9 +4,6 @@ import { decompressFrameSync } from "lz4-napi";
 import { uncompressSync } from "snappy";
 import { ZSTDDecoder } from "zstddec/stream";
 
-/** Once a fetch response has expanded to this size, its remaining compressed batches are left for the next fetch. */
-const MAX_EXPANDED_BYTES = 8 << 20;
-
 const XERIAL_MAGIC = Buffer.from("\x82SNAPPY\0", "latin1");
 const XERIAL_HEADER_BYTES = 16;
 
@@ -40,29 +37,12 @@ export async function unzstd(compressed: Buffer): Promise<Buffer> {
   return Buffer.concat(parts);
 }
 
-/** The batches of one fetch response are views of one ArrayBuffer. */
-const expandedBytes = new WeakMap<ArrayBufferLike, number>();
-
-/**
- * kafkajs expands a whole response before it returns any of it, and 4 MB can expand to gigabytes. The error is the
- * one by which it recognises a batch that the broker cut short: it keeps the partition's earlier batches only.
- */
-function withinBudget(expand: (compressed: Buffer) => Buffer | Promise<Buffer>) {
-  return async (compressed: Buffer): Promise<Buffer> => {
-    const soFar = expandedBytes.get(compressed.buffer) ?? 0;
-    if (soFar >= MAX_EXPANDED_BYTES) throw Object.assign(new Error(), { name: "KafkaJSPartialMessageError" });
-    const expanded = await expand(compressed);
-    expandedBytes.set(compressed.buffer, soFar + expanded.length);
-    return expanded;
-  };
-}
-
 /** kafkajs keeps its codecs in one table for the whole process. */
 export function registerCodecs(): void {
   const { CompressionCodecs, CompressionTypes } = kafkajs;
   const gzip = CompressionCodecs[CompressionTypes.GZIP]();
-  CompressionCodecs[CompressionTypes.GZIP] = () => ({ ...gzip, decompress: withinBudget(gunzip) });
-  CompressionCodecs[CompressionTypes.Snappy] = () => ({ decompress: withinBudget(unsnappy) });
-  CompressionCodecs[CompressionTypes.LZ4] = () => ({ decompress: withinBudget(decompressFrameSync) });
-  CompressionCodecs[CompressionTypes.ZSTD] = () => ({ decompress: withinBudget(unzstd) });
+  CompressionCodecs[CompressionTypes.GZIP] = () => ({ ...gzip, decompress: gunzip });
+  CompressionCodecs[CompressionTypes.Snappy] = () => ({ decompress: unsnappy });
+  CompressionCodecs[CompressionTypes.LZ4] = () => ({ decompress: decompressFrameSync });
+  CompressionCodecs[CompressionTypes.ZSTD] = () => ({ decompress: unzstd });
 }

@@ -1,4 +1,5 @@
 import kafkajs, { type Broker, type Cluster } from "kafkajs";
+import { replaceBatchLoop } from "./batches.js";
 import { type Client, createClient, METADATA_MAX_AGE_MS } from "./client.js";
 import { registerCodecs } from "./codecs.js";
 import type { Fetched } from "./fetched.js";
@@ -10,6 +11,9 @@ const READ_COMMITTED = 1;
 const FETCH_BYTES = 4 << 20;
 const FETCH_BYTES_PER_PARTITION = 2 << 20;
 const FETCH_WAIT_MS = 500;
+
+registerCodecs();
+replaceBatchLoop();
 
 /** The offsets that can be read: from `start` up to the last stable offset, which is `end`. */
 export interface Range {
@@ -31,7 +35,6 @@ export class Topic {
   private isClosed = false;
 
   constructor(private readonly settings: KafkaSettings) {
-    registerCodecs();
     this.current = this.newConnection();
   }
 

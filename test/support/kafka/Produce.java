@@ -19,6 +19,7 @@ public class Produce {
       case "codecs" -> codecs();
       case "compressible" -> compressible();
       case "transactions" -> transactions();
+      case "crowded" -> crowded();
       case "keys" -> keys();
       default -> throw new IllegalArgumentException(args[2]);
     }
@@ -49,6 +50,14 @@ public class Produce {
     var value = "a".repeat(1 << 20);
     try (var producer = producer(Map.of("compression.type", "zstd"))) {
       for (int i = 0; i < 600; i++) producer.send(new ProducerRecord<>(topic, i % 4, null, value));
+    }
+  }
+
+  /** One batch of 200,000 messages. */
+  static void crowded() {
+    var options = Map.<String, Object>of("compression.type", "gzip", "batch.size", 4 << 20, "linger.ms", 60_000);
+    try (var producer = producer(options)) {
+      for (int i = 0; i < 200_000; i++) producer.send(new ProducerRecord<>(topic, "x"));
     }
   }
 

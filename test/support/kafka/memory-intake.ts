@@ -73,6 +73,6 @@ export class MemoryIntake implements Intake {
   }
 
   protected store(records: Raw[]): void {
-    this.records.push(...records);
+    for (const raw of records) this.records.push(raw);
   }
 }
