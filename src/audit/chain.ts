@@ -83,6 +83,7 @@ function join(chain: Chain, before: Segment, after: Segment): Segment {
   const [last, first] = [before.last, after.first];
   const sameTranscript = last.transcript && first.transcript && last.where.stream === first.where.stream;
   if (sameTranscript && last.where.position > first.where.position) chain.disorder ??= first;
+  before.beforeEnd = after.endsSession ? (after.beforeEnd ?? before.to) : undefined;
   before.to = after.to;
   before.entries += after.entries;
   before.last = after.last;

@@ -12,6 +12,7 @@ export const newEvidence = (): Evidence => ({
   decisions: 0,
   signed: 0,
   validSignatures: 0,
+  deviating: 0,
   remarks: {},
   chain: newChain(),
 });
@@ -57,8 +58,10 @@ function tally(evidence: Evidence, exchange: Exchange, sign: 1 | -1): void {
     const { status, detail } = message.signature;
     const { where, flaw } = message;
     if (status !== "missing") evidence.signed += sign;
-    if (status === "valid") evidence.validSignatures += sign;
-    else {
+    if (status === "valid") {
+      evidence.validSignatures += sign;
+      evidence.caveat ??= detail;
+    } else {
       const code = status === "missing" ? absenceOfSignature(exchange, message) : (`signature_${status}` as const);
       if (code) observations.push({ code, detail, where });
     }
@@ -71,6 +74,7 @@ function tally(evidence: Evidence, exchange: Exchange, sign: 1 | -1): void {
   else if (request.method !== PING) observations.push({ code: "answer_missing", where: request.where });
 
   if (request.method !== PING || observations.length > 0) evidence.exchanges += sign;
+  if (request.deviations.length > 0 || answer?.deviations.length) evidence.deviating += sign;
   if (isStep(request.method)) evidence.steps += sign;
   if (answer?.summary.decision || answer?.summary.ambiguous) {
     evidence.decisions += sign;

@@ -48,10 +48,9 @@ export interface Desk {
 /** Returns false, having changed nothing, if the record is one that its producer sent before. */
 export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolean {
   const { raw, facts, resendMark } = reading;
-  const [first] = facts;
-  if (first && resendMark !== undefined) {
-    const bench = desk.bench(first.sessionId);
-    const pair = bench.pair(keyOf(first));
+  if (facts[0] && resendMark !== undefined) {
+    const bench = desk.bench(facts[0].sessionId);
+    const pair = bench.pair(keyOf(facts[0]));
     if (pair.resendMarks.includes(resendMark)) return false;
     if (pair.resendMarks.push(resendMark) > MAX_RESEND_MARKS) pair.resendMarks.shift();
     bench.changedPairs.add(pair);
@@ -65,6 +64,9 @@ export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolea
     const { session } = bench;
     session.policy = policy;
     session.touchedAt = Math.max(session.touchedAt, raw.receivedAt);
+    const { time } = fact.kind === "failure" ? fact : fact.request;
+    const [first, last] = session.seen ?? [time, time];
+    session.seen = [Math.min(first, time), Math.max(last, time)];
     const pair = bench.pair(keyOf(fact));
 
     if (fact.kind === "failure") foldFailure(bench, pair, fact, record);

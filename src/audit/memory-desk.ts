@@ -1,8 +1,8 @@
 import { Pairing } from "../decode/pairing.js";
-import type { Event } from "../model/event.js";
+import type { SessionEvent } from "../model/event.js";
 import type { Reading } from "../model/fact.js";
 import type { Raw } from "../model/raw.js";
-import type { Policy } from "../model/session.js";
+import type { Policy, Session } from "../model/session.js";
 import type { Keyring } from "./check/keyring.js";
 import { type Desk, foldRecord } from "./fold.js";
 import { read } from "./reader.js";
@@ -14,7 +14,7 @@ export class MemoryDesk implements Desk {
   readonly #sessions = new Map<string, { bench: Workbench; records: number }>();
   readonly #pairings = new Map<string, Pairing>();
 
-  constructor(private readonly emit: (event: Event) => void = () => {}) {}
+  constructor(private readonly emit: (event: SessionEvent) => void = () => {}) {}
 
   /** Reads and folds one record. */
   take(raw: Raw, keyring: Keyring, policy: Policy): Reading {
@@ -29,11 +29,11 @@ export class MemoryDesk implements Desk {
 
   /** Lets go of everything that was waiting for more records. */
   finish(): void {
-    for (const bench of this.benches()) tick(bench, "end_of_input", { graceMs: 0, idleMs: 0 });
+    for (const { bench } of this.#sessions.values()) tick(bench, "end_of_input", { graceMs: 0, idleMs: 0 });
   }
 
-  *benches(): Generator<Workbench> {
-    for (const { bench } of this.#sessions.values()) yield bench;
+  *sessions(): Generator<Session> {
+    for (const { bench } of this.#sessions.values()) yield bench.session;
   }
 
   bench(sessionId: string): Workbench {

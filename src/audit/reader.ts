@@ -112,6 +112,8 @@ function failureReport(message: Extract<Message, { kind: "report" }>, reading: R
     agentId: asLabel(message.agentId),
     time: message.observedAt ?? receivedAt,
     failure: message.failure,
-    mark: markOf(`${reading.resendMark ?? `${origin.stream}\n${origin.position}`}\n${reading.facts.length}`),
+    mark: markOf(
+      `${reading.resendMark ?? origin.position}${reading.facts.length}${JSON.stringify([message.failure, message.observedAt])}`,
+    ),
   };
 }

@@ -1,5 +1,5 @@
 import { isStep } from "../acs/protocol.js";
-import type { Event } from "../model/event.js";
+import type { SessionEvent } from "../model/event.js";
 import type { Book, Pair, StepRow } from "../model/pair.js";
 import type { Session } from "../model/session.js";
 import { newDossier } from "./dossier.js";
@@ -29,7 +29,7 @@ export class Workbench {
   constructor(
     readonly session: Session,
     readonly book: Book,
-    readonly emit: (event: Event) => void,
+    readonly emit: (event: SessionEvent) => void,
   ) {}
 
   pair(key: string): Pair {

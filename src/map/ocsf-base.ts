@@ -1,11 +1,19 @@
 import { sha256Hex } from "../acs/chain.js";
-import type { Event } from "../model/event.js";
+import type { SessionEvent } from "../model/event.js";
 import type { Provenance, RequestSummary } from "../model/step.js";
 import { type Activity, ocsfTable, PRODUCT } from "./tables.js";
 
 /** Exported as `metadata.event_code`: the one field that tells our events apart. */
 export type EventCode =
-  "step" | "decision" | "handshake" | "error_answer" | "ambiguous_answer" | "rejected_request" | "failure" | "finding";
+  | "step"
+  | "decision"
+  | "handshake"
+  | "error_answer"
+  | "ambiguous_answer"
+  | "rejected_request"
+  | "failure"
+  | "finding"
+  | "checkpoint";
 
 /** Members whose value is undefined are absent: serialise with `JSON.stringify`. */
 export type OcsfEvent = Record<string, unknown>;
@@ -23,7 +31,7 @@ const SEVERITIES = ["Unknown", "Informational", "Low", "Medium", "High", "Critic
 /** 128 bits that identify something within a session. A session id holds no NUL. */
 export const stableUid = (sessionId: string, name: string): string => sha256Hex(`${sessionId}\0${name}`).slice(0, 32);
 
-export const originOf = (event: Event, requestId?: string, request?: RequestSummary): Origin => ({
+export const originOf = (event: SessionEvent, requestId?: string, request?: RequestSummary): Origin => ({
   uid: stableUid(event.sessionId, event.key),
   correlationUid: requestId === undefined ? undefined : `${event.sessionId}:${requestId}`,
   tenantUid: request?.tenantId,

@@ -1,6 +1,7 @@
 import { HELLO, PING } from "../acs/protocol.js";
 import type { Event } from "../model/event.js";
 import { type OcsfEvent, originOf } from "./ocsf-base.js";
+import { checkpointEvent } from "./ocsf-checkpoint.js";
 import { decisionEvent, type OcsfOptions } from "./ocsf-decisions.js";
 import { ambiguousAnswerEvent, failureEvent, findingEvent, rejectedEvent } from "./ocsf-findings.js";
 import { type Exchange, errorAnswerEvent, handshakeEvent, stepEvent } from "./ocsf-steps.js";
@@ -19,6 +20,8 @@ export function toOcsf(event: Event, options: OcsfOptions): object[] {
       return [failureEvent(event)];
     case "finding":
       return [findingEvent(event)];
+    case "checkpoint":
+      return [checkpointEvent(event)];
     case "closed":
     case "spawned":
       return [];

@@ -7,6 +7,7 @@ import {
   type FailureEvent,
   type Place,
   ROOT_SPAN,
+  type SessionEvent,
   type SpawnedEvent,
   type StepEvent,
   turnSpan,
@@ -38,11 +39,12 @@ export function toSpans(event: Event): Span[] {
     case "spawned":
       return [spawnedSpan(event)];
     case "finding":
+    case "checkpoint":
       return [];
   }
 }
 
-const emptySpan = ({ sessionId, time }: Event, name: string, place: Place, endTime = time): Span => ({
+const emptySpan = ({ sessionId, time }: SessionEvent, name: string, place: Place, endTime = time): Span => ({
   traceId: traceIdOf(sessionId),
   spanId: spanIdOf(sessionId, place.name),
   parentSpanId: place.parent === undefined ? undefined : spanIdOf(sessionId, place.parent),

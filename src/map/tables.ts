@@ -43,7 +43,8 @@ export interface Rating {
   alert: boolean;
 }
 
-type OwnActivity = "allow" | "handshake" | "wrapped_mcp" | "unknown_method" | "error_answer" | FindingEvent["change"];
+type OwnActivity =
+  "allow" | "handshake" | "wrapped_mcp" | "unknown_method" | "error_answer" | "checkpoint" | FindingEvent["change"];
 type OwnRating = "error_answer" | "rejected_request" | "ambiguous_answer" | "fail_open_over_deny" | Posture;
 
 interface OcsfTable {

@@ -129,4 +129,14 @@ export interface SpawnedEvent extends Base {
   spawner: Spawner;
 }
 
-export type Event = StepEvent | AnswerEvent | FailureEvent | FindingEvent | ClosedEvent | SpawnedEvent;
+/** A signed checkpoint on its way out of the database. It belongs to no session. */
+export interface CheckpointEvent {
+  kind: "checkpoint";
+  time: number;
+  origin: string;
+  size: number;
+  note: string;
+}
+
+export type Event = SessionEvent | CheckpointEvent;
+export type SessionEvent = StepEvent | AnswerEvent | FailureEvent | FindingEvent | ClosedEvent | SpawnedEvent;

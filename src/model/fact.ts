@@ -10,7 +10,7 @@ export type Where = Pick<Origin, "stream" | "position" | "file" | "line">;
 
 export interface SignatureCheck {
   status: SignatureStatus;
-  /** Why it is invalid, or what is needed to check it. */
+  /** Why it is invalid, what is needed to check it, or a caveat to its being valid. */
   detail?: string;
 }
 
@@ -34,6 +34,8 @@ export interface CheckedRequest extends CheckedMessage {
   requestId?: string;
   method: string;
   time: number;
+  /** The request has no usable timestamp, so `time` is when it was seen. */
+  undated?: true;
   /** The JSON-RPC id, in a form that tells 1 from "1". */
   rpcId: string;
   hmacKeyId?: string;
@@ -56,8 +58,6 @@ export interface CheckedAnswer extends CheckedMessage {
   summary: Answer;
   /** The published `chain_hash`. */
   head?: string;
-  /** Which kind of key the signature claims. */
-  signedWith?: "hmac" | "public_key";
   defects: Defect[];
 }
 

@@ -31,3 +31,6 @@ export interface LiveSource {
   /** Stops reading, waits until what was read is durable, and disconnects. */
   stop(): Promise<void>;
 }
+
+/** The position of a stream whose source has started again from lower positions. Its successor takes over. */
+export const SUPERSEDED = Number.MAX_SAFE_INTEGER;

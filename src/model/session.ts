@@ -2,7 +2,7 @@ import type { Decision } from "../acs/protocol.js";
 import type { Finding, Spawner, StepEvent } from "./event.js";
 import type { Where } from "./fact.js";
 import type { Failure, Outcome, Terms } from "./step.js";
-import type { FaultCode } from "./verdict.js";
+import type { FaultCode, Verdict } from "./verdict.js";
 
 // A session's state is plain JSON, and every list in it is bounded. What grows with the session lives in pairs.
 
@@ -32,6 +32,8 @@ export interface Segment {
   last: Point;
   startsSession: boolean;
   endsSession: boolean;
+  /** The head before sessionEnd, which a subagent's parent may quote as its last. */
+  beforeEnd?: string;
   /** When the first entry was received. */
   since: number;
   /** What was last tried in order to reach this segment through unanswered requests. */
@@ -73,6 +75,10 @@ export interface Evidence {
   decisions: number;
   signed: number;
   validSignatures: number;
+  /** Exchanges that break the ACS schema. */
+  deviating: number;
+  /** The first caveat to a valid signature. */
+  caveat?: string;
   ended?: true;
   remarks: Partial<Record<FaultCode, Remark>>;
   chain: Chain;
@@ -121,6 +127,8 @@ export interface RaisedFinding {
 export interface Session {
   id: string;
   agentId?: string;
+  /** The times of the earliest and the latest message. */
+  seen?: [first: number, last: number];
   policy: Policy;
   terms?: Terms;
   /** The agent reported that it carried on after a failed handshake. */
@@ -140,4 +148,17 @@ export interface Session {
   touchedAt: number;
   /** Gaps received up to this time are past their grace. */
   settledAt: number;
+}
+
+/** What lists and charts show of a session. */
+export interface Summary {
+  agentId?: string;
+  firstAt?: number;
+  lastAt?: number;
+  steps: number;
+  verdict?: Verdict;
+  head?: string;
+  sealed: boolean;
+  /** JSON: how many steps have each outcome. */
+  outcomes: string;
 }

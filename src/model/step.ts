@@ -1,7 +1,7 @@
 import type { Decision, FailureClass, Posture, Reporter } from "../acs/protocol.js";
 
 // What may leave the ledger about a step. Nothing here holds a prompt, an argument, an output or a raw command,
-// and every string is bounded, well formed and masked.
+// every string is bounded and well formed, and credentials in free text are masked.
 
 export type Detail = string | number | boolean | string[];
 

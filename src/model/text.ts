@@ -19,3 +19,6 @@ export const asLabel = (value: unknown): string | undefined => (typeof value ===
 /** Untrusted text for a terminal: controls, line separators and direction marks are shown as escapes. */
 export const printable = (text: string): string =>
   text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+
+/** Untrusted text inside a sentence. */
+export const quoted = (text: string): string => printable(JSON.stringify(label(text, 80)));

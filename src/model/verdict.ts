@@ -38,6 +38,26 @@ export const FAULTS = {
   ),
   refusal_contradicted: broken("chain", "A request is recorded as refused, yet the chain includes it."),
   out_of_order: broken("chain", "The transcript's order is not the order of the chain."),
+  subagent_head_mismatch: broken("chain", "A subagent's chain does not end at the head that its parent recorded."),
+
+  record_altered: broken("anchor", "A stored record is not the one that was received."),
+  record_missing: broken("anchor", "A record that was received is no longer stored."),
+  anchor_mismatch: broken(
+    "anchor",
+    "The stored records are not those that were anchored: changed, added or reordered.",
+  ),
+  anchor_missing: broken("anchor", "The log anchors records of this session that are no longer stored."),
+  session_removed: broken("anchor", "The log anchors this session, but the ledger no longer holds it."),
+  derived_mismatch: broken("anchor", "A row that queries read does not follow from the stored records."),
+  finding_altered: broken("anchor", "The stored findings are not those that were raised."),
+  batch_altered: broken("anchor", "Something that a leaf of the log commits to was changed or removed."),
+  log_altered: broken("anchor", "The Merkle log is not the one that was signed."),
+  log_rolled_back: broken(
+    "anchor",
+    "The log does not extend a checkpoint kept outside it: history was lost or replaced.",
+  ),
+  checkpoint_invalid: broken("anchor", "A checkpoint is not signed by the trusted keys."),
+  proof_invalid: broken("anchor", "The bundle's proofs do not lead from its records to its checkpoint."),
 
   unsigned: unverifiable(
     "signatures",
@@ -48,7 +68,16 @@ export const FAULTS = {
     "signatures",
     "A ServerHello or an error is unsigned, as some Guardians leave them, so nothing protects it.",
   ),
+  answer_unbound: unverifiable(
+    "signatures",
+    "An answer under a public key lacks x_acs_lab_request_sha256, so it could have been given to another request.",
+  ),
+  no_trusted_keys: unverifiable(
+    "anchor",
+    "There are no trusted keys to check the checkpoints with. Give the output of `keys export` with --trust.",
+  ),
   not_canonical: unverifiable("chain", "A record has no single canonical form, so no hash or signature can prove it."),
+  no_such_session: unverifiable("chain", "The ledger holds no step or failure under this session id."),
   no_exchanges: unverifiable("chain", "Only failure reports name this session. Add the Guardian's records."),
   no_heads: unverifiable("chain", "The Guardian published no chain_hash, so there is no head to recompute."),
   entries_unavailable: unverifiable(
@@ -67,6 +96,8 @@ export const FAULTS = {
   start_missing: incomplete("chain", "The start of the chain is not in the evidence."),
   chain_restarted: incomplete("chain", "The chain starts again here, as it does when a Guardian restarts."),
   chain_interrupted: incomplete("chain", "The entry before this step is missing, after a request with no answer."),
+  unanchored: incomplete("anchor", "Records are not under a signed checkpoint, so a change to them would not show."),
+  records_withheld: incomplete("chain", "The bundle gives only the digest of some records, so they cannot be judged."),
   answer_missing: incomplete("seal", "A request has no answer: it is unresolved."),
   end_missing: incomplete("seal", "No answered sessionEnd closes the chain, so later steps may be missing."),
 } as const satisfies Record<string, FaultKind>;
@@ -80,6 +111,8 @@ export interface Fault {
   requestId?: string;
   where?: Where;
   time?: number;
+  /** The record's number in its session's trail. */
+  record?: number;
   detail?: string;
   /** Set on faults that a late record can still mend: when the fault was received. */
   provisionalSince?: number;

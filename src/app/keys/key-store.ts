@@ -23,6 +23,8 @@ export const MAX_KEY_FILE_BYTES = 4 * 2 ** 20;
 /** The group may read, because that is how Kubernetes mounts a secret for a user other than root. */
 const FORBIDDEN_MODE = 0o027;
 
+export const newOrigin = (): string => `acs-trail/${randomBytes(8).toString("hex")}`;
+
 export const keyFilePath = (dataDir: string): string => join(dataDir, "keys.json");
 
 const refusal = (message: string) => new UserError(printable(message));
@@ -51,7 +53,7 @@ export async function initKeys(
   let keys = await loadKeys(dataDir);
   let created = false;
   if (!keys) {
-    const { text } = addGeneration([], origin ?? `acs-trail/${randomBytes(8).toString("hex")}`, countersign);
+    const { text } = addGeneration([], origin ?? newOrigin(), countersign);
     created = await writing(path, async () => {
       const newFolder = await mkdir(dataDir, { recursive: true, mode: 0o700 });
       if (newFolder) await syncFolder(dirname(newFolder));

@@ -1,8 +1,9 @@
 import { canonical, canonicalWith } from "../../acs/canonical.js";
 import { isHash } from "../../acs/chain.js";
 import { HMAC_ALGORITHM } from "../../acs/hmac.js";
-import { asObject, isObject, type JsonObject } from "../../acs/json.js";
-import { HELLO, isStep } from "../../acs/protocol.js";
+import { asObject, asString, isObject, type JsonObject } from "../../acs/json.js";
+import { isPostQuantum } from "../../acs/post-quantum.js";
+import { HELLO, isStep, PING } from "../../acs/protocol.js";
 import { responseDeviations } from "../../acs/shapes/deviations.js";
 import { summariseDecision, summariseTerms } from "../../map/summary.js";
 import type { Answer } from "../../model/event.js";
@@ -28,14 +29,14 @@ export function checkAnswer(
 
   const signedText = canonicalWith(envelope, member, canonicalWith(body, "signature", undefined));
   const { signature } = body;
-  const signedWith = asObject(signature).algorithm === HMAC_ALGORITHM ? "hmac" : "public_key";
+  const time = request.undated ? undefined : request.time;
+  const context = { sessionId: request.sessionId, time, fromGuardian: request.method !== PING };
   const defects = bindingDefects(envelope, member, body, request);
   const head = member === "result" && isStep(request.method) ? body.chain_hash : undefined;
   return {
     where: setting.where,
     mark: markOf(`${signedText}${signature === undefined ? "" : canonical(signature)}${setting.flaw ?? ""}`),
-    signature: setting.keyring.check(signature, signedText, request.sessionId),
-    signedWith: signature === undefined ? undefined : signedWith,
+    signature: setting.keyring.check(signature, signedText, context),
     flaw: setting.flaw,
     deviations: responseDeviations(envelope, request.method),
     summary: member === "error" ? { errorCode: errorCodeOf(body) } : summariseResult(body, request, setting),
@@ -66,5 +67,6 @@ function bindingDefects(envelope: JsonObject, member: string, body: JsonObject, 
   if (algorithm === HMAC_ALGORITHM && request.hmacKeyId !== undefined && asLabel(keyId) !== request.hmacKeyId) {
     return mismatch("key_id");
   }
-  return [];
+  // One public key serves every session, so only the digest keeps an answer from being relayed to another.
+  return digest === undefined && isPostQuantum(asString(algorithm) ?? "") ? [{ code: "answer_unbound" }] : [];
 }

@@ -13,7 +13,7 @@ import {
   TRUST_FORMAT,
 } from "../../evidence/trust.js";
 import { UserError } from "../../model/errors.js";
-import { label, printable } from "../../model/text.js";
+import { quoted } from "../../model/text.js";
 
 export interface GuardianKey {
   algorithm: string;
@@ -36,7 +36,6 @@ export interface GuardianSignatureCheck {
   detail?: string;
 }
 
-const quoted = (text: string) => printable(JSON.stringify(label(text, 80)));
 const timeInWords = (time: number) => new Date(time).toISOString();
 
 /** `names` are what errors call the documents, such as their paths. */

@@ -34,14 +34,16 @@ export function checkRequest(envelope: JsonObject, seenAt: number, setting: Sett
   const requestHash = sha256Hex(whole);
   const recipeContent = canonical(recipeEntry(method, params, requestHash));
   const signature = asObject(params.signature);
+  const time = parseTime(params.timestamp);
   const request: CheckedRequest = {
     sessionId: ids.sessionId,
     requestId: ids.requestId,
     method: label(method),
-    time: parseTime(params.timestamp) ?? seenAt,
+    time: time ?? seenAt,
+    undated: time === undefined || undefined,
     where: setting.where,
     mark: markOf(`${signedDigest}${requestHash}${setting.flaw ?? ""}`),
-    signature: setting.keyring.check(params.signature, signedText, ids.sessionId),
+    signature: setting.keyring.check(params.signature, signedText, { sessionId: ids.sessionId, time }),
     flaw: setting.flaw,
     deviations: requestDeviations(envelope),
     rpcId: rpcIdOf(envelope.id),

@@ -1,11 +1,8 @@
-import type { Intake, StreamWriter } from "../../model/intake.js";
+import { type Intake, type StreamWriter, SUPERSEDED } from "../../model/intake.js";
 import type { Log } from "../../model/log.js";
 import type { Raw } from "../../model/raw.js";
 import { committedMessages, type Fetched, type Message } from "./fetched.js";
 import type { Range } from "./topic.js";
-
-/** The position of a stream whose partition has started again from lower offsets. Its successor takes over. */
-export const SUPERSEDED = Number.MAX_SAFE_INTEGER;
 
 /** Small enough for the ledger to merge several partitions' writes into one transaction. */
 const RECORDS_PER_WRITE = 1000;

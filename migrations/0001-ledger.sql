@@ -1,0 +1,250 @@
+-- The ledger. docs/architecture.md says how the tables fit together.
+
+-- Evidence: rows are only ever added.
+
+-- One row for each transaction. `seq` is given last, under a lock, so it follows commit order and has no holes.
+-- It is the sinks' cursor and the leaf's index in the Merkle log.
+create sequence ledger.batch_ids;
+create table ledger.batches (
+  id bigint primary key,
+  seq bigint not null unique,
+  received_at timestamptz not null,
+  leaf text not null,
+  -- For each session that the batch changed: 8 bytes of its id's hash, and its anchor's leaf hash.
+  session_tags bytea not null,
+  anchor_hashes bytea not null,
+  -- The root of every 32 anchor hashes, so that one session's proof reads little of a large batch.
+  anchor_groups bytea not null
+);
+
+-- The bytes as received, in Brotli-compressed blocks.
+create table ledger.blocks (
+  received_at timestamptz not null,
+  batch bigint not null,
+  block integer not null,
+  body bytea not null,
+  primary key (batch, block, received_at)
+) partition by range (received_at);
+
+-- Each session's trail. Its last row in a batch also holds what the batch's anchor says of the Guardian's chain.
+create table ledger.records (
+  session_key bigint not null,
+  batch bigint not null,
+  n integer not null,
+  block integer not null,
+  slot integer not null,
+  digest bytea not null,
+  sealed boolean,
+  chain_head bytea,
+  primary key (session_key, n)
+);
+
+create table ledger.events (
+  batch bigint primary key,
+  body bytea not null
+);
+
+create table ledger.quarantine (
+  batch bigint not null,
+  n integer not null,
+  received_at timestamptz not null,
+  origin text not null,
+  code text not null,
+  reason text not null,
+  size bigint not null,
+  sha256 bytea not null,
+  -- Null for an oversized record.
+  bytes bytea,
+  primary key (batch, n)
+);
+
+-- Every change of every finding. Each is also a record in its session's trail, numbered `record`.
+create table ledger.findings (
+  session_key bigint not null,
+  record integer not null,
+  at timestamptz not null,
+  count integer not null,
+  rule text not null,
+  episode text not null,
+  change text not null,
+  severity text not null,
+  request_id text,
+  description text not null,
+  primary key (session_key, record)
+);
+
+-- The complete subtrees of the Merkle log; level 0 holds the leaves.
+create table ledger.log_nodes (
+  level integer not null,
+  index bigint not null,
+  hash bytea not null,
+  primary key (level, index)
+);
+
+-- The checkpoints that were sent to the sinks.
+create table ledger.checkpoints (
+  size bigint not null,
+  origin text not null,
+  note text not null,
+  primary key (size, origin)
+);
+
+-- Derived state: rebuilt from the evidence, and compared with it, by `verify`.
+
+create table ledger.sessions (
+  key bigint generated always as identity primary key,
+  revision bigint not null default 0,
+  first_at timestamptz,
+  last_at timestamptz,
+  -- No later than when time alone would next change the session. It moves rarely, so that updates stay HOT.
+  due_at timestamptz,
+  records integer not null default 0,
+  steps integer not null default 0,
+  sealed boolean not null default false,
+  id text collate "C" not null unique,
+  agent_id text,
+  -- Null while only pings, rejected requests or a parent name the session.
+  verdict text,
+  outcomes text,
+  chain_head bytea,
+  trail bytea,
+  last_stream text,
+  state bytea
+) with (fillfactor = 50, toast_tuple_target = 8160);
+create index sessions_due on ledger.sessions (due_at) where due_at is not null;
+
+create table ledger.steps (
+  session_key bigint not null,
+  at timestamptz not null,
+  pair uuid not null,
+  attempt integer not null,
+  record integer not null,
+  error_code integer,
+  payload_bytes integer,
+  elapsed_ms double precision,
+  -- Null when it is `pair`; empty when the record gives none.
+  request_id text,
+  method text,
+  agent_id text,
+  tool text,
+  decision text,
+  outcome text,
+  ran text not null,
+  signature text,
+  policy_id text,
+  rule_id text,
+  reason_codes text,
+  failure text,
+  state text not null,
+  primary key (session_key, pair, attempt)
+);
+
+create table ledger.memos (
+  session_key bigint not null,
+  name text collate "C" not null,
+  value text not null,
+  primary key (session_key, name)
+);
+
+-- Positions.
+
+create table ledger.head (
+  one boolean primary key default true check (one),
+  batches bigint not null default 0,
+  records bigint not null default 0,
+  resent bigint not null default 0,
+  quarantined bigint not null default 0,
+  events bigint not null default 0
+) with (fillfactor = 10);
+insert into ledger.head default values;
+
+-- The newest checkpoint. Whoever locks this row is the one worker that may sign.
+create table ledger.log_head (
+  one boolean primary key default true check (one),
+  origin text,
+  note text,
+  signed_at timestamptz,
+  -- The log's size, counting the batch that carried it, when a checkpoint was last sent to the sinks.
+  sent_size bigint not null default 0,
+  sent_at timestamptz
+) with (fillfactor = 10);
+insert into ledger.log_head default values;
+
+create table ledger.streams (
+  name text collate "C" primary key,
+  -- Raised by each writer that takes the stream over.
+  epoch bigint not null default 1,
+  next bigint,
+  updated_at timestamptz
+) with (fillfactor = 50);
+
+-- Requests whose answers will come on a later record of the stream.
+create table ledger.open_requests (
+  stream text collate "C" not null,
+  key text collate "C" not null,
+  state text not null,
+  primary key (stream, key)
+);
+
+-- 16 characters of digest for each record of a file, by which a second import knows what is new.
+create table ledger.stream_marks (
+  stream text collate "C" not null,
+  position bigint not null,
+  marks text not null,
+  primary key (stream, position)
+);
+
+create table ledger.sinks (
+  name text primary key,
+  -- The next event: its batch's `seq`, and its place in that batch.
+  seq bigint not null default 0,
+  event integer not null default 0,
+  bookmark text,
+  delivered bigint not null default 0,
+  set_aside bigint not null default 0,
+  filtered bigint not null default 0,
+  items bigint not null default 0,
+  last_error text,
+  last_error_at timestamptz,
+  held boolean not null default false,
+  holder text,
+  lease_until timestamptz
+) with (fillfactor = 10);
+
+-- Events that a backend refused for good. If it did not say which, a row names `count` of those from `event` on.
+create table ledger.set_aside (
+  sink text not null,
+  seq bigint not null,
+  event integer not null,
+  count integer not null,
+  reason text not null,
+  at timestamptz not null default now()
+);
+
+-- These are hashes, or are compressed already.
+alter table ledger.batches
+  alter session_tags set storage external,
+  alter anchor_hashes set storage external,
+  alter anchor_groups set storage external;
+alter table ledger.blocks alter body set storage external;
+alter table ledger.events alter body set storage external;
+
+-- Runs as its owner, so that a worker needs no right to create tables. Attaching does not block other writers.
+create function ledger.add_block_partition(day date) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+  partition text := 'ledger.blocks_' || to_char(day, 'YYYYMMDD');
+begin
+  perform pg_advisory_xact_lock(hashtext('acs-trail partitions'));
+  if not exists (select from pg_tables where schemaname || '.' || tablename = partition) then
+    execute format('create table %s (like ledger.blocks including storage)', partition);
+    execute format('alter table ledger.blocks attach partition %s for values from (%L) to (%L)', partition,
+      day::timestamp at time zone 'UTC', (day + 1)::timestamp at time zone 'UTC');
+    execute format('revoke update, delete, truncate on %s from current_user', partition);
+  end if;
+end $$;
+revoke all on function ledger.add_block_partition from public;
+
+-- Not even the owner changes evidence by accident. `acs-trail migrate --worker-role` sets up a role that cannot at all.
+revoke update, delete, truncate on ledger.batches, ledger.blocks, ledger.records, ledger.events, ledger.quarantine,
+  ledger.findings, ledger.log_nodes, ledger.checkpoints from current_user;

@@ -1,0 +1,118 @@
+import { Keyring } from "../audit/check/keyring.js";
+import { read } from "../audit/reader.js";
+import { rawOf } from "../audit/receipt.js";
+import { Pairing } from "../decode/pairing.js";
+import { sessionTag } from "../evidence/anchor.js";
+import { BUNDLE_FORMAT, type BundleLine, recordLine } from "../evidence/bundle.js";
+import { parseCheckpoint } from "../evidence/checkpoint.js";
+import { EMPTY_TRAIL, extendTrail, type FrameParts, OWN_SENDER, parseHeader, splitFrame } from "../evidence/frame.js";
+import { inclusionNodes, inclusionProof } from "../evidence/log-tree.js";
+import type { Sql } from "../ledger/database.js";
+import { lastAnchoredRecord, recordPages, type SessionRow, sessionPages, withFrames } from "../ledger/evidence.js";
+import { readLogHead, readNodes } from "../ledger/log.js";
+import { UserError } from "../model/errors.js";
+import type { Log } from "../model/log.js";
+import { quoted } from "../model/text.js";
+import { storedAnchors } from "./verify/stored-anchors.js";
+
+/** The lines of a bundle: what the newest checkpoint covers of a session and, if asked, of its subagents at any depth. */
+export async function* bundleLines(
+  sql: Sql,
+  sessionId: string,
+  subagents: boolean,
+  log: Log,
+): AsyncGenerator<BundleLine> {
+  const { note } = await readLogHead(sql);
+  const size = (note && parseCheckpoint(note)?.size) || 0;
+  const wanted = new Set([sessionId]);
+  const totals = { sessions: 0, records: 0 };
+  for (const id of wanted) {
+    let row: SessionRow | undefined;
+    for await (const rows of sessionPages(sql, [id])) [row] = rows;
+    const last = row ? await lastAnchoredRecord(sql, row.key, size) : 0;
+    if (!row || !note || last === 0) {
+      const lack = row?.records
+        ? "is not under a checkpoint yet: is a worker with the signing keys running?"
+        : "is not in the ledger.";
+      if (id === sessionId) throw new UserError(`Session ${quoted(id)} ${lack}`);
+      log.warn(`Its subagent ${quoted(id)} is left out, as it ${lack}`);
+      continue;
+    }
+    if (last < row.records)
+      log.warn(`The last ${row.records - last} records of ${quoted(id)} are not anchored yet, and are left out.`);
+    if (totals.sessions++ === 0) yield { type: "bundle", format: BUNDLE_FORMAT, checkpoint: note };
+    totals.records += last;
+    yield { type: "session", session_id: id };
+    yield* sessionLines(sql, row, { last, size, wanted, follow: subagents });
+  }
+  yield { type: "end", ...totals };
+}
+
+interface Scope {
+  /** The number of the last record to include. */
+  last: number;
+  size: number;
+  wanted: Set<string>;
+  follow: boolean;
+}
+
+async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): AsyncGenerator<BundleLine> {
+  const hex = (hashes: Buffer[] = []) => hashes.map((hash) => hash.toString("hex"));
+  const tag = sessionTag(id);
+  const pairings = new Map<string, Pairing>();
+  let trail = EMPTY_TRAIL;
+  for await (const page of recordPages(sql, [key])) {
+    const records = page.filter(({ n }) => n <= scope.last);
+    const anchors = await storedAnchors(sql, records, () => tag);
+    const signed = [...anchors.values()].filter(({ seq }) => seq < scope.size);
+    const nodes = await readNodes(
+      sql,
+      signed.flatMap(({ seq }) => inclusionNodes(seq, scope.size)),
+    );
+    for await (const [record, frame] of withFrames(sql, records)) {
+      const parts = frame && splitFrame(frame);
+      const stored = anchors.get(record);
+      const proven = stored?.hash !== undefined && stored.seq < scope.size;
+      if (!parts || (record.sealed !== null && !proven)) {
+        throw new UserError(
+          `Record ${record.n} of ${quoted(id)}, or its anchor, is damaged. Run "acs-trail verify --session".`,
+        );
+      }
+      yield isOwnAlone(parts, id, scope, pairings)
+        ? recordLine(parts)
+        : { type: "withheld_record", digest: record.digest };
+      trail = extendTrail(trail, record.digest);
+      if (!stored) continue;
+      yield {
+        type: "anchor",
+        anchor: { session_id: id, records: record.n, trail, head: record.head, sealed: record.sealed ?? false },
+        index: stored.index,
+        path: hex(stored.path()),
+        leaf: stored.leafText,
+        leaf_index: stored.seq,
+        leaf_path: hex(inclusionProof(stored.seq, scope.size, nodes)),
+      };
+    }
+  }
+}
+
+const NO_KEYS = new Keyring();
+
+/** False for a JSON-RPC batch that also holds what may be another session's messages. Notes subagents on the way. */
+function isOwnAlone(
+  { header: text, bytes }: FrameParts,
+  id: string,
+  scope: Scope,
+  pairings: Map<string, Pairing>,
+): boolean {
+  const header = parseHeader(text);
+  if (!header || header.sender === OWN_SENDER) return true;
+  const pairing = pairings.get(header.stream) ?? new Pairing();
+  pairings.set(header.stream, pairing);
+  const { facts, problem } = read(rawOf(header, bytes), pairing, NO_KEYS);
+  for (const fact of facts) {
+    const answered = fact.kind === "exchange" && fact.sessionId === id && fact.answer?.summary.decision;
+    if (scope.follow && answered && fact.request.subagent) scope.wanted.add(fact.request.subagent.sessionId);
+  }
+  return !problem && facts.every(({ sessionId }) => scope.wanted.has(sessionId));
+}

@@ -1,0 +1,76 @@
+import { parseGuardianKeys } from "../audit/check/guardian-keys.js";
+import { Keyring } from "../audit/check/keyring.js";
+import { UserError } from "../model/errors.js";
+import type { Policy } from "../model/session.js";
+import { quoted } from "../model/text.js";
+import type { Config } from "./config/schema.js";
+import { MAX_KEY_FILE_BYTES } from "./keys/key-store.js";
+import { readSmallFile } from "./keys/read-small-file.js";
+
+/** What a verdict depends on, besides the records. */
+export interface Checking {
+  keyring: Keyring;
+  policy: Policy;
+}
+
+/** ACS §10. */
+const MIN_SECRET_BYTES = 32;
+const MAX_SECRET_BYTES = 64 * 1024;
+
+export async function loadChecking(config: Config): Promise<Checking> {
+  const paths = config.guardian_keys;
+  const documents = await Promise.all(
+    paths.map((path) => readSmallFile(path, "the Guardian key document", MAX_KEY_FILE_BYTES)),
+  );
+  const guardian = parseGuardianKeys(documents.map(String), config.guardian_fingerprint, paths);
+  const hasPublicKeys = paths.length > 0;
+  return {
+    keyring: new Keyring({
+      secrets: await loadSecrets(config.hmac_key),
+      guardian: hasPublicKeys ? guardian : undefined,
+      hmacGuardians: config.hmac_guardians,
+    }),
+    policy: {
+      pinRecipe: config.recipe === "python" || undefined,
+      // Otherwise stripping every signature would hide a downgrade.
+      requireSignatures: (config.require_signatures ?? hasPublicKeys) || undefined,
+    },
+  };
+}
+
+/** Each of `keys` is `KEY_ID=FILE`, or `KEY_ID=base64:FILE`, or `KEY_ID=hex:FILE`. The likelier reading comes first. */
+export async function loadSecrets(keys: string[]): Promise<Map<string, Buffer[]>> {
+  const secrets = new Map<string, Buffer[]>();
+  for (const key of keys) {
+    const [, id = "", encoding, path = ""] = /^([^=]+)=(?:(base64|hex):)?(.*)$/s.exec(key) ?? [];
+    if (secrets.has(id)) throw new UserError(`The HMAC key ${quoted(id)} is given twice.`);
+    const bytes = await readSmallFile(path, "the HMAC key file", MAX_SECRET_BYTES);
+    const readings =
+      encoding === undefined ? asStored(bytes) : [decode(bytes, encoding === "hex" ? "hex" : "base64", path)];
+    const usable = readings.filter(({ length }) => length >= MIN_SECRET_BYTES);
+    if (usable.length === 0) {
+      throw new UserError(
+        `The HMAC key file ${path} holds a secret of ${readings[0]?.length} bytes; ACS requires ${MIN_SECRET_BYTES}.`,
+      );
+    }
+    secrets.set(id, usable);
+  }
+  return secrets;
+}
+
+/** Upstream's Python Guardian drops trailing whitespace from the file, and others need not. */
+function asStored(bytes: Buffer): Buffer[] {
+  const trimmed = bytes.subarray(
+    0,
+    bytes.findLastIndex((byte) => !" \t\n\v\f\r".includes(String.fromCharCode(byte))) + 1,
+  );
+  return trimmed.length < bytes.length ? [trimmed, bytes] : [bytes];
+}
+
+function decode(bytes: Buffer, encoding: "hex" | "base64", path: string): Buffer {
+  const text = String(bytes).replace(/\s/g, "");
+  if (!(encoding === "hex" ? /^([0-9a-f]{2})*$/i : /^[\w+/-]*={0,2}$/).test(text)) {
+    throw new UserError(`The HMAC key file ${path} is not ${encoding}.`);
+  }
+  return Buffer.from(text, encoding);
+}

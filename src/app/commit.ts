@@ -1,0 +1,152 @@
+import { addNeeds, type Desk, foldRecord, type Needs } from "../audit/fold.js";
+import { headerOf } from "../audit/receipt.js";
+import { addWaitingNeeds, dueAt, type Patience, type Tick, tick } from "../audit/tick.js";
+import { Workbench } from "../audit/workbench.js";
+import { type Header, OWN_SENDER } from "../evidence/frame.js";
+import { Batch, type Unstored } from "../ledger/batch.js";
+import { ensurePartition } from "../ledger/blocks.js";
+import type { Database, Sql } from "../ledger/database.js";
+import { SessionStore, type StoredSession } from "../ledger/sessions.js";
+import { Books } from "../ledger/steps.js";
+import { type Advance, advanceStreams } from "../ledger/streams.js";
+import type { Event, FindingEvent } from "../model/event.js";
+import type { Reading } from "../model/fact.js";
+import type { Policy } from "../model/session.js";
+
+export interface Work {
+  /** At most one for each stream. */
+  advances: Advance[];
+  readings: Reading[];
+  tick?: { now: Tick; sessionIds: string[] };
+}
+
+export interface Committed {
+  /** The streams whose records were stored. */
+  moved: Set<string>;
+  counts: Batch["counts"];
+  /** Undefined if there was nothing to add to the log. */
+  seq: number | undefined;
+  events: Event[];
+}
+
+/** Ends a transaction that was run only to see whether it would fail. */
+class Rehearsed extends Error {}
+
+/** One transaction: a batch's records, their events and the sources' positions, all or nothing. */
+export class Committer {
+  readonly #sessions = new SessionStore();
+
+  constructor(
+    private readonly database: Database,
+    private readonly policy: Policy,
+    private readonly patience: Patience,
+  ) {}
+
+  async commit(work: Work): Promise<Committed> {
+    const batch = await this.#newBatch(work);
+    const { sessions, ...result } = await this.database.transaction((sql) => this.#run(sql, work, batch));
+    this.#sessions.keep(sessions);
+    return { ...result, counts: batch.counts, events: batch.events };
+  }
+
+  /** Rejects as `commit` would, and stores nothing. */
+  async rehearse(work: Work): Promise<void> {
+    const batch = await this.#newBatch(work);
+    await this.database
+      .transaction((sql) => this.#run(sql, work, batch).then(() => Promise.reject(new Rehearsed())))
+      .catch((error) => error instanceof Rehearsed || Promise.reject(error));
+  }
+
+  async #newBatch(work: Work): Promise<Batch> {
+    const batch = new Batch(Date.now(), { tick: work.tick?.now });
+    await ensurePartition(this.database, batch.time);
+    return batch;
+  }
+
+  async #run(sql: Sql, work: Work, batch: Batch) {
+    const moved = await advanceStreams(sql, work.advances);
+    const readings = work.readings.filter(({ raw }) => moved.has(raw.origin.stream));
+    const needs = gatherNeeds(readings, work.tick?.sessionIds ?? []);
+    const locked =
+      needs.size > 0 ? await this.#sessions.lock(sql, [...needs.keys()]) : new Map<string, StoredSession>();
+    const known = new Map<number, Needs>();
+    for (const [id, wanted] of needs) {
+      const { key, revision, session } = required(locked, id);
+      addWaitingNeeds(session, wanted);
+      if (revision > 0) known.set(key, wanted);
+    }
+    const books = await Books.load(sql, known);
+
+    const benches = new Map<string, Workbench>();
+    for (const [id, stored] of locked) {
+      const emit = (event: Event) => {
+        batch.events.push(event);
+        if (event.kind === "finding") batch.append(stored, ownRecord(event, stored, batch.time));
+      };
+      benches.set(id, new Workbench(stored.session, books.of(stored.key), emit));
+    }
+    for (const reading of readings) this.#fold(reading, batch, locked, benches);
+    if (work.tick) for (const id of work.tick.sessionIds) tick(required(benches, id), work.tick.now, this.patience);
+    for (const stored of locked.values()) {
+      const due = dueAt(stored.session, this.patience);
+      const standing = work.tick ? undefined : stored.dueAt;
+      stored.dueAt = due === undefined ? undefined : Math.min(due, standing ?? due);
+    }
+
+    batch.pack();
+    const sessions = [...locked.values()];
+    const summaries = await this.#sessions.save(sql, sessions);
+    await books.save(
+      sql,
+      sessions.map(({ key, session }) => [key, required(benches, session.id)]),
+    );
+    return { moved, sessions, seq: await batch.write(sql, summaries) };
+  }
+
+  #fold(reading: Reading, batch: Batch, locked: Map<string, StoredSession>, benches: Map<string, Workbench>): void {
+    const { raw, problem, facts } = reading;
+    let record: Unstored | undefined;
+    const desk: Desk = {
+      bench: (id) => required(benches, id),
+      append: (id) => {
+        const stored = required(locked, id);
+        stored.lastStream = raw.origin.stream;
+        record ??= { header: headerOf(reading, this.policy), bytes: raw.bytes };
+        return batch.append(stored, record);
+      },
+    };
+    if (!foldRecord(reading, this.policy, desk)) {
+      batch.counts.resent++;
+      return;
+    }
+    if (facts.length > 0) batch.counts.records++;
+    if (problem) batch.quarantine(raw, problem);
+  }
+}
+
+function gatherNeeds(readings: Reading[], sessionIds: string[]): Map<string, Needs> {
+  const all = new Map<string, Needs>();
+  const needsOf = (id: string) => {
+    let needs = all.get(id);
+    if (!needs) {
+      needs = { pairs: new Set(), memos: new Set(), allPairs: false };
+      all.set(id, needs);
+    }
+    return needs;
+  };
+  for (const id of sessionIds) needsOf(id);
+  for (const { facts } of readings) for (const fact of facts) addNeeds(fact, needsOf);
+  return all;
+}
+
+/** A finding joins its session's trail, so that removing it shows like removing any other record. */
+function ownRecord(finding: FindingEvent, { records }: StoredSession, time: number): Unstored {
+  const header: Header = { stream: "findings", position: records + 1, sender: OWN_SENDER, received_at: time };
+  return { header: JSON.stringify(header), bytes: Buffer.from(JSON.stringify(finding)), finding };
+}
+
+function required<Value>(sessions: Map<string, Value>, id: string): Value {
+  const value = sessions.get(id);
+  if (value === undefined) throw new Error("a session of the batch could not be locked");
+  return value;
+}

@@ -1,0 +1,34 @@
+import { LRUCache } from "lru-cache";
+import { readEvents } from "../ledger/cursors.js";
+import type { Database } from "../ledger/database.js";
+import type { Event } from "../model/event.js";
+import { Waker } from "./waking.js";
+
+const SHARED_EVENTS = 12_000;
+/** A batch number is used again after a restore, so a batch is shared only while it is new. */
+const SHARED_MS = 5000;
+
+/** The ledger's events in order. Sinks that are caught up share this worker's latest batches in memory. */
+export class EventFeed {
+  readonly #recent = new LRUCache<number, Event[]>({
+    maxSize: SHARED_EVENTS,
+    sizeCalculation: (events) => events.length + 1,
+    ttl: SHARED_MS,
+  });
+  readonly #waker = new Waker();
+
+  constructor(private readonly database: Database) {}
+
+  add(seq: number, events: Event[]): void {
+    this.#recent.set(seq, events);
+    this.#waker.wake();
+  }
+
+  /** The events of the batch `seq` and perhaps of some after it. Empty if that batch does not exist yet. */
+  async from(seq: number): Promise<Event[][]> {
+    const events = this.#recent.peek(seq);
+    return events ? [events] : readEvents(this.database, seq);
+  }
+
+  waitForBatch = (limitMs: number): Promise<void> => this.#waker.wait(limitMs);
+}

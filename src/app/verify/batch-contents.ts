@@ -1,0 +1,66 @@
+import { sha256Hex } from "../../acs/chain.js";
+import { type BatchLeaf, type QuarantineEntry, quarantineDigest } from "../../evidence/anchor.js";
+import type { TreeNode } from "../../evidence/log-tree.js";
+import type { Sql } from "../../ledger/database.js";
+import { type BatchRow, eventBodies, quarantineRows, readTotals, tablesWithOrphans } from "../../ledger/evidence.js";
+import { readNodes } from "../../ledger/log.js";
+import { MAX_RECORD_BYTES } from "../../model/raw.js";
+import type { FaultList } from "./fault-list.js";
+
+/** Checks what the leaves commit to besides sessions: the events that sinks read, the quarantine, and the totals. */
+export class BatchContents {
+  readonly #totals = { batches: 0, records: 0, quarantined: 0, events: 0 };
+
+  constructor(
+    private readonly sql: Sql,
+    private readonly faults: FaultList,
+  ) {}
+
+  async check(batches: [BatchRow, BatchLeaf][]): Promise<void> {
+    const ids = batches.map(([{ id }]) => id);
+    const events = new Map<number, string>();
+    for await (const rows of eventBodies(this.sql, ids))
+      for (const { batch, body } of rows) events.set(batch, sha256Hex(body));
+    const quarantine = new Map<number, QuarantineEntry[]>(ids.map((id) => [id, []]));
+    for await (const rows of quarantineRows(this.sql, ids)) {
+      for (const { batch, bytes, received_at: receivedAt, ...entry } of rows) {
+        const intact = bytes ? sha256Hex(bytes) === entry.sha256 : entry.size > MAX_RECORD_BYTES;
+        quarantine.get(batch)?.push({ ...entry, receivedAt: Number(receivedAt), sha256: intact ? entry.sha256 : "" });
+      }
+    }
+
+    for (const [{ id, seq, received_at: time }, leaf] of batches) {
+      const altered = (what: string) =>
+        this.faults.add("batch_altered", { detail: `It is the ${what} of batch ${seq}.` });
+      if (events.get(id) !== leaf.events) altered("events");
+      if (quarantineDigest(quarantine.get(id) ?? []) !== leaf.quarantine) altered("quarantine");
+      if (Number(time) !== leaf.time) altered("time");
+      this.#totals.batches++;
+      this.#totals.records += leaf.counts[0];
+      this.#totals.quarantined += leaf.counts[1];
+      this.#totals.events += leaf.counts[2];
+    }
+  }
+
+  /** Bundles and the signer read these, so they must be the tree that the leaves give. */
+  async checkNodes(nodes: TreeNode[]): Promise<void> {
+    const stored = await readNodes(this.sql, nodes);
+    const wrong = nodes.find(({ level, index, hash }) => !stored(level, index)?.equals(hash));
+    if (wrong)
+      this.faults.add("derived_mismatch", { detail: `It is node ${wrong.index} at level ${wrong.level} of the tree.` });
+  }
+
+  async finish(): Promise<void> {
+    const stored = await readTotals(this.sql);
+    for (const name of ["batches", "records", "quarantined", "events"] as const) {
+      if (stored?.[name] === this.#totals[name]) continue;
+      const detail = `The ledger counts ${stored?.[name]} for ${name}, and the log ${this.#totals[name]}.`;
+      this.faults.add("derived_mismatch", { detail });
+    }
+    for (const table of await tablesWithOrphans(this.sql)) {
+      this.faults.add("derived_mismatch", {
+        detail: `The table ${table} has rows that belong to no session or batch.`,
+      });
+    }
+  }
+}

@@ -1,0 +1,132 @@
+import type { Audited } from "../../audit/audited.js";
+import { ranked } from "../../audit/verdict.js";
+import { CHECKS, type Check, describeFault, FAULTS, type Fault, type Verdict, verdictOf } from "../../model/verdict.js";
+
+// The public shape of `verify --json`.
+
+export interface FaultReport {
+  code: string;
+  request_id: string | null;
+  line: number | null;
+  file?: string;
+  stream?: string;
+  position?: number;
+  record?: number;
+  count: number;
+  check: Check;
+  verdict: Verdict;
+  message: string;
+}
+
+export interface SessionReport extends Pick<Audited, "steps" | "entries" | "signatures" | "outcomes" | "notes"> {
+  session_id: string;
+  verdict: Verdict | "anchored";
+  checks: Record<Check, Verdict | "not_checked">;
+  faults: FaultReport[];
+  agent_id: string | null;
+  chain_head: string | null;
+  coverage?: Record<"records" | "anchored", number> &
+    Record<"first_received_at" | "last_received_at" | "first_anchored_at" | "last_anchored_at", string | null>;
+}
+
+export interface Unreadable {
+  file?: string;
+  line?: number;
+  code: string;
+  reason: string;
+}
+
+export interface LogReport {
+  origin: string | null;
+  batches: number;
+  /** How many of them the newest good checkpoint covers. */
+  signed: number;
+  countersigned: boolean;
+  /** Checkpoints from outside the database that the log was shown to extend. With none, freshness was not checked. */
+  extends: { size: number; source: string }[];
+  faults: FaultReport[];
+  notes: string[];
+}
+
+export interface Report {
+  sessions: SessionReport[];
+  unreadable: number;
+  /** The first of them. */
+  unreadable_records?: Unreadable[];
+  log?: LogReport;
+  /** What a pass does not prove. */
+  limits: string[];
+}
+
+export const faultReport = (fault: Fault): FaultReport => ({
+  code: fault.code,
+  request_id: fault.requestId ?? null,
+  line: fault.where?.line ?? null,
+  file: fault.where?.file,
+  ...(fault.where?.file === undefined && { stream: fault.where?.stream, position: fault.where?.position }),
+  record: fault.record,
+  count: fault.count,
+  check: FAULTS[fault.code].check,
+  verdict: FAULTS[fault.code].verdict,
+  message: describeFault(fault),
+});
+
+const iso = (time: number | undefined) => (time === undefined ? null : new Date(time).toISOString());
+
+export function sessionReport(audited: Audited): SessionReport {
+  const { sessionId, steps, entries, signatures, outcomes, notes, coverage } = audited;
+  // A fault in the storage explains whatever else is wrong with the records, so it comes first.
+  const stored = audited.faults.filter(
+    ({ code }) => FAULTS[code].check === "anchor" && FAULTS[code].verdict === "broken",
+  );
+  const faults = [...stored, ...ranked(audited.faults.filter((fault) => !stored.includes(fault)))];
+  const result = (check: Check) => verdictOf(faults.filter(({ code }) => FAULTS[code].check === check));
+  const checks = Object.fromEntries(CHECKS.map((check) => [check, result(check)])) as SessionReport["checks"];
+  if (!coverage) checks.anchor = "not_checked";
+  if (signatures.present === 0 && checks.signatures === "verified") checks.signatures = "unverifiable";
+  if (!audited.sealed && checks.seal === "verified") checks.seal = "incomplete";
+  if (audited.head === undefined && checks.chain === "verified") checks.chain = "unverifiable";
+  return {
+    session_id: sessionId,
+    verdict: verdictOf(faults),
+    steps,
+    checks,
+    faults: faults.map(faultReport),
+    agent_id: audited.agentId ?? null,
+    entries,
+    chain_head: audited.head ?? null,
+    signatures,
+    outcomes,
+    coverage: coverage && {
+      records: coverage.records,
+      anchored: coverage.anchored,
+      first_received_at: iso(coverage.firstReceivedAt),
+      last_received_at: iso(coverage.lastReceivedAt),
+      first_anchored_at: iso(coverage.firstAnchoredAt),
+      last_anchored_at: iso(coverage.lastAnchoredAt),
+    },
+    notes,
+  };
+}
+
+export const EXIT = { passed: 0, broken: 1, error: 2, unproven: 3 } as const;
+
+/** `required` names the checks that a pass needs; without it, a pass needs the best verdict. */
+export function exitStatus({ sessions, unreadable, log }: Report, required?: Check[]): number {
+  if ([...sessions, ...(log?.faults ?? [])].some(({ verdict }) => verdict === "broken")) return EXIT.broken;
+  const passes = ({ verdict, checks }: SessionReport) =>
+    required
+      ? required.every((check) => checks[check] === "verified")
+      : verdict === "verified" || verdict === "anchored";
+  return sessions.length > 0 && unreadable === 0 && sessions.every(passes) ? EXIT.passed : EXIT.unproven;
+}
+
+export const LIMITS = {
+  decision: "A verdict is what the Guardian decided, not proof that the agent obeyed it or submitted every step.",
+  sharedKey: "The agent and the Guardian both hold an HMAC key, so either could have rewritten and re-signed a session",
+  receipt:
+    "An anchor proves that records have not changed since they were received, and nothing about the time before.",
+  freshness:
+    "Freshness was not checked: a database put back to an earlier state would pass. Give a checkpoint kept elsewhere with --checkpoint.",
+  bundleEnd: "A bundle cannot prove that the ledger holds no later records of its sessions.",
+};

@@ -1,0 +1,171 @@
+import type { Audited, SubagentClaims } from "../../audit/audited.js";
+import { summarise } from "../../audit/summary.js";
+import { hasVerdict } from "../../audit/verdict.js";
+import { anchorHash, sessionTag } from "../../evidence/anchor.js";
+import { digestOf, EMPTY_TRAIL, splitFrame } from "../../evidence/frame.js";
+import type { Sql } from "../../ledger/database.js";
+import {
+  type FindingRow,
+  findingRows,
+  type RecordRow,
+  recordPages,
+  type SessionRow,
+  stepPages,
+  withFrames,
+} from "../../ledger/evidence.js";
+import { rowFrom, type StoredStep } from "../../ledger/steps.js";
+import type { FindingEvent } from "../../model/event.js";
+import type { Checking } from "../checking.js";
+import type { ExpectedAnchors } from "./expected-anchors.js";
+import { type StoredAnchor, storedAnchors } from "./stored-anchors.js";
+import { TrailAudit } from "./trail.js";
+
+export interface SessionContext {
+  sql: Sql;
+  checking: Checking;
+  claims: SubagentClaims;
+  expected: ExpectedAnchors;
+  /** How many batches a good checkpoint covers. */
+  signed: number;
+  onRecords(count: number): void;
+}
+
+export interface StoredAudit {
+  audited: Audited;
+  subagents: string[];
+  /** False for a sound session that only pings, rejected requests or a parent name. */
+  listed: boolean;
+}
+
+/** Recomputes a group of sessions from their stored bytes. They are read together, as they share blocks. */
+export async function auditStoredSessions(rows: SessionRow[], context: SessionContext): Promise<StoredAudit[]> {
+  const { sql } = context;
+  const sessions = new Map(rows.map((row) => [row.key, new StoredSessionAudit(row, context)]));
+  const keys = [...sessions.keys()];
+  for await (const records of recordPages(sql, keys)) {
+    const anchors = await storedAnchors(sql, records, ({ session_key: key }) => sessions.get(key)?.tag ?? "");
+    for await (const [record, frame] of withFrames(sql, records)) {
+      sessions.get(record.session_key)?.checkRecord(record, frame, anchors.get(record));
+    }
+    context.onRecords(records.length);
+  }
+  for await (const steps of stepPages(sql, keys))
+    for (const step of steps) sessions.get(step.session_key)?.checkStep(step);
+  for (const finding of await findingRows(sql, keys)) sessions.get(finding.session_key)?.checkFinding(finding);
+  return [...sessions.values()].map((session) => session.finish());
+}
+
+class StoredSessionAudit {
+  readonly tag: string;
+  readonly #trail: TrailAudit;
+  readonly #anchors = { count: 0, sum: 0 };
+  /** How many records had been read at the latest anchor. */
+  #closedAt = 0;
+  #lastNumber = 0;
+  readonly #stepsSeen = new Set<object>();
+
+  constructor(
+    private readonly row: SessionRow,
+    private readonly context: SessionContext,
+  ) {
+    this.tag = sessionTag(row.id);
+    this.#trail = new TrailAudit(row.id, context.checking, context.claims);
+  }
+
+  checkRecord(record: RecordRow, frame: Buffer | undefined, stored: StoredAnchor | undefined): void {
+    const trail = this.#trail;
+    if (record.n !== this.#lastNumber + 1) trail.faults.add("record_missing", { record: this.#lastNumber + 1 });
+    this.#lastNumber = record.n;
+    const readable = trail.add(record.digest, frame && splitFrame(frame));
+    if (!frame) trail.faults.add("record_missing", trail.latest);
+    else if (!readable || digestOf(frame) !== record.digest) trail.faults.add("record_altered", trail.latest);
+    if (record.sealed === null) return;
+
+    if (stored) this.context.expected.tally(this.#anchors, stored.seq, stored.leafText);
+    if (!stored?.hash?.equals(anchorHash(trail.anchor(record.head, record.sealed)))) this.#mismatch();
+    else if (stored.seq < this.context.signed) trail.cover(stored.leaf.time);
+    this.#closedAt = trail.coverage.records;
+  }
+
+  checkStep(step: StoredStep): void {
+    const expected = this.#trail.replay.received.book.pairs.get(step.pair)?.rows[step.attempt];
+    if (expected && !this.#stepsSeen.has(expected) && matches(() => rowFrom(step), expected))
+      this.#stepsSeen.add(expected);
+    else this.#derived("a step's row", expected?.requestId ?? step.request_id ?? step.pair, expected?.record);
+  }
+
+  checkFinding({ record, at, count, rule, episode, change, severity, request_id, description }: FindingRow): void {
+    const raised = () => {
+      const { finding: one, change }: FindingEvent = JSON.parse(String(this.#trail.findings.get(record)));
+      return [one.time, one.count, one.rule, one.episode, change, one.severity, one.requestId ?? null, one.description];
+    };
+    const same = matches(raised, [Number(at), count, rule, episode, change, severity, request_id, description]);
+    if (!same) this.#trail.faults.add("finding_altered", { record, detail: "One was changed or added." });
+    this.#trail.findings.delete(record);
+  }
+
+  finish(): StoredAudit {
+    const trail = this.#trail;
+    const { faults, coverage, replay } = trail;
+    if (this.#closedAt < coverage.records) this.#mismatch();
+    const { count = 0, sum = 0 } = this.context.expected.take(this.tag) ?? {};
+    if (count > this.#anchors.count) {
+      faults.add("anchor_missing", {
+        detail: `${count} batches name the session, and ${this.#anchors.count} still hold its records.`,
+      });
+    } else if (count !== this.#anchors.count || sum !== this.#anchors.sum) this.#mismatch();
+    for (const record of trail.findings.keys()) faults.add("finding_altered", { record, detail: "One was removed." });
+
+    for (const { rows } of replay.received.book.pairs.values()) {
+      const missing = faults.has("derived_mismatch") ? undefined : rows.find((row) => !this.#stepsSeen.has(row));
+      if (missing) this.#derived("a step's row, which is missing", missing.requestId, missing.record);
+    }
+    const column = this.#differingColumn();
+    if (column) this.#derived(`the session's ${column}`);
+
+    const audited = trail.conclude();
+    if (this.row.verdict === "broken" && replay.now !== replay.received) {
+      audited.notes.push("With the keys and settings that it had then, the worker judged this session broken.");
+    }
+    const listed = hasVerdict(replay.now.session) || faults.all.length > 0;
+    return { audited, subagents: [...trail.subagents], listed };
+  }
+
+  #differingColumn(): string | undefined {
+    const { row } = this;
+    const { replay, coverage, trail } = this.#trail;
+    const summary = summarise(replay.received.session);
+    const columns: Record<string, [stored: unknown, expected: unknown]> = {
+      records: [row.records, coverage.records],
+      trail: [row.trail ?? EMPTY_TRAIL, trail],
+      verdict: [row.verdict, summary.verdict],
+      steps: [row.steps, summary.steps],
+      outcomes: [row.outcomes, summary.outcomes],
+      sealed: [row.sealed, summary.sealed],
+      chain_head: [row.head, summary.head],
+      agent_id: [row.agent_id, summary.agentId],
+      first_at: [row.first_at && Number(row.first_at), summary.firstAt],
+      last_at: [row.last_at && Number(row.last_at), summary.lastAt],
+    };
+    return Object.entries(columns).find(([, [stored, expected]]) => stored !== (expected ?? null))?.[0];
+  }
+
+  #mismatch(): void {
+    const first = Math.min(this.#closedAt + 1, this.#trail.coverage.records);
+    const detail = `The first difference is within records ${first} to ${this.#trail.coverage.records}.`;
+    this.#trail.faults.add("anchor_mismatch", { record: first, detail });
+  }
+
+  #derived(what: string, requestId?: string, record?: number): void {
+    this.#trail.faults.add("derived_mismatch", { requestId, record, detail: `It is ${what}.` });
+  }
+}
+
+/** False too if what is stored cannot even be read. */
+function matches(read: () => unknown, expected: unknown): boolean {
+  try {
+    return JSON.stringify(read()) === JSON.stringify(expected);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,70 @@
+import { type Audited, type Coverage, conclude, type SubagentClaims } from "../../audit/audited.js";
+import { Replay } from "../../audit/replay.js";
+import type { Anchor } from "../../evidence/anchor.js";
+import { EMPTY_TRAIL, extendTrail, type FrameParts, OWN_SENDER, parseHeader } from "../../evidence/frame.js";
+import type { Fault } from "../../model/verdict.js";
+import type { Checking } from "../checking.js";
+import { FaultList } from "./fault-list.js";
+
+/** One session's trail, record by record, whether it comes from a ledger or from a bundle. */
+export class TrailAudit {
+  readonly faults = new FaultList();
+  readonly replay: Replay;
+  /** The findings in the trail, by record number. */
+  readonly findings = new Map<number, Buffer>();
+  /** The sessions that its records name as subagents. */
+  readonly subagents = new Set<string>();
+  readonly coverage: Coverage = { records: 0, anchored: 0 };
+  trail = EMPTY_TRAIL;
+  /** Where the latest record came from, for a fault to point at. */
+  latest: Pick<Fault, "record" | "requestId" | "where"> = {};
+
+  constructor(
+    readonly sessionId: string,
+    { keyring, policy }: Checking,
+    private readonly claims: SubagentClaims,
+  ) {
+    this.replay = new Replay(sessionId, keyring, policy);
+  }
+
+  /** Returns false if the record has no header to read it by. */
+  add(digest: string, frame: FrameParts | undefined): boolean {
+    const record = ++this.coverage.records;
+    this.trail = extendTrail(this.trail, digest);
+    this.latest = { record };
+    const header = frame && parseHeader(frame.header);
+    if (!header) return false;
+    if (header.sender === OWN_SENDER) {
+      this.findings.set(record, Buffer.from(frame.bytes));
+      return true;
+    }
+    const { coverage } = this;
+    coverage.firstReceivedAt = Math.min(coverage.firstReceivedAt ?? header.received_at, header.received_at);
+    coverage.lastReceivedAt = Math.max(coverage.lastReceivedAt ?? header.received_at, header.received_at);
+    const { facts, raw } = this.replay.take(record, header, frame.bytes);
+    this.latest.where = raw.origin;
+    for (const fact of facts) {
+      this.claims.note(fact);
+      this.latest.requestId ??= fact.kind === "exchange" ? fact.request.requestId : fact.requestId;
+      if (fact.kind === "exchange" && fact.request.subagent) this.subagents.add(fact.request.subagent.sessionId);
+    }
+    return true;
+  }
+
+  /** The anchor that the records so far would have. */
+  anchor(head: string | null, sealed: boolean): Anchor {
+    return { session_id: this.sessionId, records: this.coverage.records, trail: this.trail, head, sealed };
+  }
+
+  /** The records so far are proven by a leaf that was written at `time`. */
+  cover(time: number): void {
+    this.coverage.anchored = this.coverage.records;
+    this.coverage.firstAnchoredAt ??= time;
+    this.coverage.lastAnchoredAt = time;
+  }
+
+  conclude(): Audited {
+    const audited = conclude(this.replay.now.session);
+    return { ...audited, faults: [...this.faults.all, ...audited.faults], coverage: this.coverage };
+  }
+}

@@ -1,0 +1,152 @@
+import type { Patience } from "../audit/tick.js";
+import { batchCount } from "../ledger/cursors.js";
+import type { Database } from "../ledger/database.js";
+import { reasonOf, UserError } from "../model/errors.js";
+import type { Problem } from "../model/fact.js";
+import type { LiveSource } from "../model/intake.js";
+import type { Log } from "../model/log.js";
+import type { Origin } from "../model/raw.js";
+import type { Sink } from "../sinks/sink.js";
+import { Anchorer, type AnchorSettings, CannotSign } from "./anchor.js";
+import type { Checking } from "./checking.js";
+import { Committer } from "./commit.js";
+import { Delivery } from "./deliver.js";
+import { EventFeed } from "./event-feed.js";
+import { Ingest } from "./ingest.js";
+import { Sweeper } from "./sweep.js";
+import { pause } from "./waking.js";
+
+const ANCHOR_EVERY_MS = 500;
+const SWEEP_EVERY_MS = 1000;
+const REPEAT_ALARM_MS = 60_000;
+/** How long a command that must end waits for a sink that is down. */
+const SINK_PATIENCE_MS = 15_000;
+
+export interface WorkerOptions {
+  database: Database;
+  checking: Checking;
+  patience: Patience;
+  sinks: Sink[];
+  /** Undefined turns checkpoints off. */
+  anchoring: AnchorSettings | undefined;
+  log: Log;
+  /** Wait out a database outage of any length. */
+  patient: boolean;
+  onQuarantined(origin: Origin, problem: Problem): void;
+}
+
+/** Ingest, anchoring and delivery on one ledger. `serve` and `ingest` differ only in their sources. */
+export class Worker {
+  readonly ingest: Ingest;
+  /** What this worker has stored. */
+  readonly counts = { records: 0, resent: 0, quarantined: 0 };
+  readonly #deliveries: Delivery[];
+  readonly #anchorer: Anchorer | undefined;
+  readonly #stopping = new AbortController();
+  readonly #loops: Promise<void>[] = [];
+  #anchoring: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly options: WorkerOptions) {
+    const { database, checking, patience, sinks, anchoring, log, patient, onQuarantined } = options;
+    const feed = new EventFeed(database);
+    this.#deliveries = sinks.map((sink) => new Delivery(sink, database, feed, log));
+    this.#anchorer = anchoring && new Anchorer(database, anchoring, log);
+    this.ingest = new Ingest({
+      database,
+      committer: new Committer(database, checking.policy, patience),
+      keyring: checking.keyring,
+      log,
+      patient,
+      onCommit: ({ seq, events, counts, moved }, readings) => {
+        if (seq !== undefined && sinks.length > 0) feed.add(seq, events);
+        for (const name of ["records", "resent", "quarantined"] as const) this.counts[name] += counts[name];
+        if (counts.quarantined === 0) return;
+        for (const { raw, problem } of readings)
+          if (problem && moved.has(raw.origin.stream)) onQuarantined(raw.origin, problem);
+      },
+    });
+  }
+
+  async start(): Promise<void> {
+    await this.#anchorer?.prepare();
+    this.#loops.push(...this.#deliveries.map((delivery) => delivery.run(this.#stopping.signal)));
+    // A command that ends reports a failure to sign once, at its end.
+    const quiet = !this.options.patient;
+    if (this.#anchorer) this.#repeat("Anchoring", ANCHOR_EVERY_MS, () => this.#anchor(), quiet);
+  }
+
+  /** Lets grace periods and idle sessions run out as `source` is read. */
+  keepTimeBy(source: Pick<LiveSource, "ends"> | undefined): void {
+    const sweeper = new Sweeper(this.options.database, this.ingest, source);
+    this.#repeat("Closing idle sessions", SWEEP_EVERY_MS, () => sweeper.sweep(this.#stopping.signal));
+  }
+
+  /** Waits until all that is stored is anchored and delivered. Rejects, having done what it can, if that cannot be. */
+  async drain(sinkPatienceMs = SINK_PATIENCE_MS): Promise<void> {
+    const { database } = this.options;
+    const anchoring = await this.#anchorAll().catch((error) =>
+      error instanceof CannotSign ? error : Promise.reject(error),
+    );
+    const batches = await batchCount(database);
+    const stuck: string[] = [];
+    for (const delivery of this.#deliveries) {
+      while (!(await delivery.hasReached(batches))) {
+        const { trouble, sink } = delivery;
+        if (trouble && (trouble.held || Date.now() - trouble.since > sinkPatienceMs)) {
+          stuck.push(`${sink.name} (${trouble.reason})`);
+          break;
+        }
+        await pause(20);
+      }
+    }
+    if (stuck.length > 0) {
+      throw new UserError(
+        `The records are stored, but not delivered to ${stuck.join(" or ")}. The next run sends them.`,
+      );
+    }
+    if (anchoring) throw new UserError(`The records are stored, but not anchored. ${anchoring.message}`);
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    this.ingest.abort(new Error("the worker has stopped"));
+    await Promise.all(this.#loops);
+    await Promise.all(this.#deliveries.map(({ sink }) => sink.close()));
+  }
+
+  #anchor(sendNow = false): Promise<number> {
+    const anchored = this.#anchoring.then(() => this.#anchorer?.anchor(sendNow) ?? Number.POSITIVE_INFINITY);
+    this.#anchoring = anchored.catch(() => {});
+    return anchored;
+  }
+
+  async #anchorAll(): Promise<undefined> {
+    const batches = await batchCount(this.options.database);
+    while ((await this.#anchor()) < batches) await pause(50);
+    // The last checkpoint goes to the sinks, and the batch that carries it is anchored in turn.
+    await this.#anchor(true);
+    await this.#anchor();
+    return undefined;
+  }
+
+  #repeat(name: string, everyMs: number, job: () => Promise<unknown>, quiet = false): void {
+    const { log } = this.options;
+    const { signal } = this.#stopping;
+    const loop = async () => {
+      let alarmedAt = 0;
+      for (await pause(everyMs, signal); !signal.aborted; await pause(everyMs, signal)) {
+        try {
+          await job();
+          if (alarmedAt > 0) log.info(`${name} works again.`);
+          alarmedAt = 0;
+        } catch (error) {
+          if (quiet || signal.aborted || Date.now() - alarmedAt < REPEAT_ALARM_MS) continue;
+          alarmedAt = Date.now();
+          if (error instanceof UserError) log.error(error.message);
+          else log.warn(`${name} failed, and is tried again: ${reasonOf(error)}`);
+        }
+      }
+    };
+    this.#loops.push(loop());
+  }
+}

@@ -1,0 +1,53 @@
+import type { Header } from "../evidence/frame.js";
+import type { Fact, Reading, SignatureCheck } from "../model/fact.js";
+import type { Raw } from "../model/raw.js";
+import type { Policy } from "../model/session.js";
+import type { SignatureStatus } from "../model/step.js";
+
+// What was derived from a record depends on the keys and settings at its receipt. Its header keeps both, so that the
+// derived rows can be rebuilt later by someone who has other keys, or none.
+
+const STATUSES: SignatureStatus[] = ["valid", "invalid", "missing", "unchecked"];
+
+export function headerOf({ raw, facts }: Reading, policy: Policy): string {
+  let checks = "";
+  for (const fact of facts) {
+    if (fact.kind === "exchange")
+      checks += `${fact.request.signature.status[0]}${fact.answer?.signature.status[0] ?? "-"}`;
+  }
+  const { stream, position, sender, key, file, line } = raw.origin;
+  const header: Header = {
+    stream,
+    position,
+    sender,
+    key,
+    file,
+    line,
+    received_at: raw.receivedAt,
+    resendable: raw.resendable,
+    checks,
+    policy: policy.pinRecipe || policy.requireSignatures ? policy : undefined,
+  };
+  return JSON.stringify(header);
+}
+
+export function rawOf(header: Header, bytes: Buffer): Raw {
+  const { stream, position, sender, key, file, line, received_at: receivedAt, resendable } = header;
+  return { origin: { stream, position, sender, key, file, line }, receivedAt, bytes, resendable };
+}
+
+/** The reading with the signature checks that it had on receipt: itself, if they are the same. */
+export function asReceived(reading: Reading, checks = ""): Reading {
+  let next = 0;
+  const restore = <Message extends { signature: SignatureCheck } | undefined>(message: Message): Message => {
+    const status = STATUSES.find((one) => one[0] === checks[next]);
+    next++;
+    return !message || !status || message.signature.status === status ? message : { ...message, signature: { status } };
+  };
+  const facts = reading.facts.map((fact): Fact => {
+    if (fact.kind !== "exchange") return fact;
+    const [request, answer] = [restore(fact.request), restore(fact.answer)];
+    return request === fact.request && answer === fact.answer ? fact : { ...fact, request, answer };
+  });
+  return facts.every((fact, index) => fact === reading.facts[index]) ? reading : { ...reading, facts };
+}

@@ -1,0 +1,59 @@
+import { Pairing } from "../decode/pairing.js";
+import type { Header } from "../evidence/frame.js";
+import type { Reading } from "../model/fact.js";
+import type { Policy } from "../model/session.js";
+import type { Keyring } from "./check/keyring.js";
+import { foldRecord } from "./fold.js";
+import { read } from "./reader.js";
+import { asReceived, rawOf } from "./receipt.js";
+import { newBook, newSession, Workbench } from "./workbench.js";
+
+const ignore = () => {};
+const blank = (sessionId: string) => new Workbench(newSession(sessionId), newBook(), ignore);
+
+/** Folds one session's stored records again: as they were judged on receipt, and with the keys at hand now. */
+export class Replay {
+  readonly received: Workbench;
+  /** Absent for as long as the two would be the same. */
+  #now: Workbench | undefined;
+  readonly #pairings = new Map<string, Pairing>();
+
+  constructor(
+    private readonly sessionId: string,
+    private readonly keyring: Keyring,
+    private readonly policy: Policy,
+  ) {
+    this.received = blank(sessionId);
+  }
+
+  get now(): Workbench {
+    return this.#now ?? this.received;
+  }
+
+  /** Returns what the record says about this session. */
+  take(number: number, header: Header, bytes: Buffer): Reading {
+    const pairing = this.#pairings.get(header.stream) ?? new Pairing();
+    this.#pairings.set(header.stream, pairing);
+    const reading = read(rawOf(header, bytes), pairing, this.keyring);
+    pairing.takeChanges();
+
+    const then = header.policy ?? {};
+    const now: Policy = {
+      pinRecipe: this.policy.pinRecipe ?? then.pinRecipe,
+      requireSignatures: this.policy.requireSignatures ?? then.requireSignatures,
+    };
+    const received = asReceived(reading, header.checks);
+    if (received !== reading || now.pinRecipe !== then.pinRecipe || now.requireSignatures !== then.requireSignatures) {
+      this.#now ??= new Workbench(structuredClone(this.received.session), structuredClone(this.received.book), ignore);
+    }
+    const own = this.#fold(this.received, number, received, then);
+    return this.#now ? this.#fold(this.#now, number, reading, now) : own;
+  }
+
+  #fold(bench: Workbench, number: number, { raw, facts }: Reading, policy: Policy): Reading {
+    const own = { raw, facts: facts.filter(({ sessionId }) => sessionId === this.sessionId) };
+    foldRecord(own, policy, { bench: (id) => (id === this.sessionId ? bench : blank(id)), append: () => number });
+    bench.changedPairs.clear();
+    return own;
+  }
+}

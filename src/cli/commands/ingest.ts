@@ -1,0 +1,25 @@
+import { loadChecking } from "../../app/checking.js";
+import { importFiles } from "../../app/import-files.js";
+import { openSinks, withLedger, workerSettings } from "../../app/open.js";
+import { EXIT } from "../../app/verify/report.js";
+import { inputFiles } from "../inputs.js";
+import { badRecordReporter, clearProgress, counted, terminalLog as log, printJson, printLines } from "../output.js";
+import type { Call } from "../program.js";
+
+export async function ingest({ args, options, config: load }: Call): Promise<number> {
+  const config = await load();
+  const checking = await loadChecking(config);
+  const { paths, onBytes } = await inputFiles(args, "Ingesting");
+  const sinks = await openSinks(config);
+  const onQuarantined = badRecordReporter(log, "is quarantined");
+  const imported = await withLedger(config, "create", (database) =>
+    importFiles(paths, { ...workerSettings(config), database, checking, sinks, log, onQuarantined }, onBytes),
+  );
+
+  clearProgress();
+  const { records, skipped, quarantined } = imported;
+  const had = skipped > 0 ? `; the ledger already had ${skipped.toLocaleString("en-US")}` : "";
+  const bad = quarantined > 0 ? `; quarantined ${quarantined.toLocaleString("en-US")}` : "";
+  await (options.json ? printJson(imported) : printLines([`Stored ${counted(records, "record")}${had}${bad}.`]));
+  return quarantined > 0 && records + skipped === 0 ? EXIT.unproven : EXIT.passed;
+}

@@ -1,0 +1,75 @@
+import { hash } from "node:crypto";
+import type { Origin } from "../model/raw.js";
+import type { Policy } from "../model/session.js";
+
+// A frame is a record as it is hashed and stored: salt, header length, header, and the bytes as received.
+// The salt keeps a digest from confirming a guess at the content once the frame is gone.
+
+export const SALT_BYTES = 16;
+const PREAMBLE_BYTES = SALT_BYTES + 4;
+
+/** The sender of the records in which acs-trail commits to its own findings. */
+export const OWN_SENDER = "acs-trail";
+
+export interface Header extends Origin {
+  received_at: number;
+  resendable?: boolean;
+  /** What each signature's check gave on receipt, a letter for each; see docs/evidence.md. */
+  checks?: string;
+  policy?: Policy;
+}
+
+export interface FrameParts {
+  salt: Buffer;
+  header: string;
+  bytes: Buffer;
+}
+
+export const frameLength = ({ header, bytes }: Omit<FrameParts, "salt">): number =>
+  PREAMBLE_BYTES + Buffer.byteLength(header) + bytes.length;
+
+/** Writes into `target`, which has the frame's exact length. */
+export function writeFrame(target: Buffer, { salt, header, bytes }: FrameParts): Buffer {
+  target.set(salt);
+  const headerLength = target.write(header, PREAMBLE_BYTES);
+  target.writeUInt32BE(headerLength, SALT_BYTES);
+  target.set(bytes, PREAMBLE_BYTES + headerLength);
+  return target;
+}
+
+export function splitFrame(frame: Buffer): FrameParts | undefined {
+  if (frame.length < PREAMBLE_BYTES) return undefined;
+  const end = PREAMBLE_BYTES + frame.readUInt32BE(SALT_BYTES);
+  if (end > frame.length) return undefined;
+  return {
+    salt: frame.subarray(0, SALT_BYTES),
+    header: frame.toString("utf8", PREAMBLE_BYTES, end),
+    bytes: frame.subarray(end),
+  };
+}
+
+export function parseHeader(text: string): Header | undefined {
+  try {
+    const header: Header = JSON.parse(text);
+    const { stream, sender, position, received_at: receivedAt } = header;
+    const whole = typeof stream === "string" && typeof sender === "string" && Number.isSafeInteger(position);
+    return whole && Number.isFinite(new Date(receivedAt).getTime()) && Number.isInteger(receivedAt)
+      ? header
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export const digestOf = (frame: Buffer): string => hash("sha256", frame, "hex");
+
+export const EMPTY_TRAIL = "00".repeat(32);
+
+const link = Buffer.alloc(64);
+
+/** SHA-256 of the trail so far and the next record's digest, both as raw bytes. */
+export function extendTrail(trail: string, digest: string): string {
+  link.write(trail, 0, "hex");
+  link.write(digest, 32, "hex");
+  return hash("sha256", link, "hex");
+}

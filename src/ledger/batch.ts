@@ -1,0 +1,163 @@
+import { sha256Hex } from "../acs/chain.js";
+import {
+  anchorHash,
+  BATCH_FORMAT,
+  type BatchLeaf,
+  formatLeaf,
+  groupRoots,
+  type QuarantineEntry,
+  quarantineDigest,
+} from "../evidence/anchor.js";
+import { extendTrail } from "../evidence/frame.js";
+import { rootOf } from "../evidence/merkle.js";
+import type { Event, FindingEvent } from "../model/event.js";
+import type { Problem } from "../model/fact.js";
+import { MAX_RECORD_BYTES, type Raw } from "../model/raw.js";
+import type { Summary } from "../model/session.js";
+import { BlockWriter, type Location } from "./blocks.js";
+import { compress } from "./compression.js";
+import { CopyRows } from "./copy-rows.js";
+import type { Sql } from "./database.js";
+import type { StoredSession } from "./sessions.js";
+
+/** A record on its way into one or more trails. */
+export interface Unstored {
+  header: string;
+  bytes: Buffer;
+  finding?: FindingEvent;
+  location?: Location;
+}
+
+/** The evidence that one transaction adds. */
+export class Batch {
+  readonly events: Event[] = [];
+  readonly counts = { records: 0, resent: 0, quarantined: 0 };
+  readonly #trails = new Map<StoredSession, Unstored[]>();
+  readonly #quarantine: (QuarantineEntry & { bytes?: Buffer })[] = [];
+  readonly #blocks = new BlockWriter();
+
+  /** `time` must have its partition. */
+  constructor(
+    readonly time: number,
+    private readonly extra: Pick<BatchLeaf, "tick" | "follows"> = {},
+  ) {}
+
+  /** Returns the record's number in the session's trail. */
+  append(session: StoredSession, record: Unstored): number {
+    const trail = this.#trails.get(session) ?? [];
+    this.#trails.set(session, trail);
+    trail.push(record);
+    return ++session.records;
+  }
+
+  quarantine({ origin, receivedAt, bytes, oversize }: Raw, { code, reason }: Problem): void {
+    this.counts.quarantined++;
+    const size = oversize?.bytes ?? bytes.length;
+    const sha256 = oversize?.sha256 ?? sha256Hex(bytes);
+    const kept = size > MAX_RECORD_BYTES ? undefined : bytes;
+    this.#quarantine.push({ receivedAt, origin: JSON.stringify(origin), code, reason, size, sha256, bytes: kept });
+  }
+
+  /** Frames the records and extends the trails. Each session's records go together, so that it reads from few blocks. */
+  pack(): void {
+    for (const [session, trail] of this.#inOrder()) {
+      for (const record of trail) {
+        record.location ??= this.#blocks.add(record.header, record.bytes);
+        session.trail = extendTrail(session.trail, record.location.digest);
+      }
+    }
+  }
+
+  /**
+   * Writes the batch after `pack`, and returns its place in the log, or undefined if there was nothing to write.
+   * It must be the last thing before the commit: it ends by taking the lock that orders all batches.
+   */
+  async write(sql: Sql, summaries: Map<StoredSession, Summary> = new Map()): Promise<number | undefined> {
+    const { records, resent, quarantined } = this.counts;
+    if (this.#trails.size + this.events.length + quarantined === 0 && !this.extra.follows) {
+      if (resent > 0) await sql.query("update ledger.head set resent = resent + $1", [resent]);
+      return undefined;
+    }
+    const eventsBody = compress(Buffer.from(JSON.stringify(this.events)));
+    const [{ id = 0 } = {}] = await sql.query<{ id?: number }>("select nextval('ledger.batch_ids') as id");
+    const { tags, hashes } = await this.#writeTrails(sql, id, summaries);
+    await this.#blocks.send(sql, id, this.time);
+    await this.#writeQuarantine(sql, id);
+
+    const groups = groupRoots(hashes);
+    const events = await eventsBody;
+    const leaf = formatLeaf({
+      format: BATCH_FORMAT,
+      time: this.time,
+      counts: [records, quarantined, this.events.length],
+      anchors: hashes.length,
+      anchors_root: rootOf(groups).toString("hex"),
+      session_tags: sha256Hex(tags),
+      events: sha256Hex(events),
+      quarantine: quarantineDigest(this.#quarantine),
+      ...this.extra,
+    });
+    await sql.query("insert into ledger.events values ($1, $2)", [id, events]);
+    const [row] = await sql.query<{ seq: number }>(
+      `with head as (update ledger.head set batches = batches + 1, records = records + $7, resent = resent + $8,
+         quarantined = quarantined + $9, events = events + $10 returning batches - 1 as seq)
+       insert into ledger.batches select $1, seq, $2, $3, $4, $5, $6 from head returning seq`,
+      [
+        id,
+        new Date(this.time),
+        leaf,
+        tags,
+        Buffer.concat(hashes),
+        Buffer.concat(groups),
+        records,
+        resent,
+        quarantined,
+        this.events.length,
+      ],
+    );
+    if (!row) throw new Error("the table ledger.head has lost its row");
+    return row.seq;
+  }
+
+  #inOrder = () => [...this.#trails].sort(([a], [b]) => a.key - b.key);
+
+  async #writeTrails(sql: Sql, batch: number, summaries: Map<StoredSession, Summary>) {
+    const rows = new CopyRows("ledger.records (session_key, batch, n, block, slot, digest, sealed, chain_head)");
+    const findings = new CopyRows(
+      "ledger.findings (session_key, record, at, count, rule, episode, change, severity, request_id, description)",
+    );
+    const hashes: Buffer[] = [];
+    let tags = "";
+    for (const [stored, trail] of this.#inOrder()) {
+      const { head, sealed = false } = summaries.get(stored) ?? {};
+      let n = stored.records - trail.length;
+      for (const { location, finding: event } of trail) {
+        const last = ++n === stored.records;
+        rows.row().bigint(stored.key).bigint(batch).integer(n).integer(location?.block).integer(location?.slot);
+        rows
+          .hex(location?.digest)
+          .boolean(last ? sealed : undefined)
+          .hex(last ? head : undefined);
+        if (!event) continue;
+        const { time, count, rule, episode, severity, requestId, description } = event.finding;
+        findings.row().bigint(stored.key).integer(n).time(time).integer(count).text(rule).text(episode);
+        findings.text(event.change).text(severity).text(requestId).text(description);
+      }
+      tags += stored.tag;
+      const { records, session } = stored;
+      hashes.push(anchorHash({ session_id: session.id, records, trail: stored.trail, head: head ?? null, sealed }));
+    }
+    await rows.send(sql);
+    await findings.send(sql);
+    return { tags: Buffer.from(tags, "hex"), hashes };
+  }
+
+  async #writeQuarantine(sql: Sql, batch: number): Promise<void> {
+    const rows = new CopyRows("ledger.quarantine (batch, n, received_at, origin, code, reason, size, sha256, bytes)");
+    for (const [n, { receivedAt, origin, code, reason, size, sha256, bytes }] of this.#quarantine.entries()) {
+      rows.row().bigint(batch).integer(n).time(receivedAt).text(origin).text(code).text(reason);
+      rows.bigint(size).hex(sha256).bytes(bytes);
+    }
+    await rows.send(sql);
+  }
+}

@@ -1,0 +1,57 @@
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { PGlite, type PGliteOptions, type Transaction, types } from "@electric-sql/pglite";
+import { reasonOf, UserError } from "../model/errors.js";
+import type { Database, Sql } from "./database.js";
+import { lockFolder } from "./folder-lock.js";
+
+const OPTIONS: PGliteOptions = {
+  parsers: { [types.BYTEA]: (text: string) => Buffer.from(text.slice(2), "hex") },
+  serializers: { [types.BYTEA]: (bytes: Buffer) => `\\x${bytes.toString("hex")}` },
+};
+
+/** PGlite in a folder of `dataDir`, or in memory if there is none. */
+export async function openEmbedded(dataDir: string | undefined): Promise<Database> {
+  if (dataDir === undefined) return wrap(await PGlite.create(OPTIONS), async () => {});
+  const folder = resolve(dataDir, "ledger");
+  const unlock = await lockFolder(
+    join(dataDir, "ledger.lock"),
+    `The embedded store in ${dataDir} is in use; it admits one process, so use --database-url to share a ledger.`,
+  );
+  try {
+    if (!existsSync(folder)) await create(folder);
+    return wrap(await PGlite.create(folder, OPTIONS), unlock);
+  } catch (error) {
+    await unlock();
+    throw new UserError(`Cannot open the embedded store in ${folder}: ${reasonOf(error)}.`);
+  }
+}
+
+/** Built aside and then moved, so that an interrupted first run leaves no half-made store. */
+async function create(folder: string): Promise<void> {
+  const draft = `${folder}.new`;
+  await rm(draft, { recursive: true, force: true });
+  await mkdir(draft, { mode: 0o700 });
+  await (await PGlite.create(draft)).close();
+  await rename(draft, folder);
+}
+
+function wrap(engine: PGlite, unlock: () => Promise<void>): Database {
+  const transaction: Database["transaction"] = (work) => engine.transaction((inner) => work(sqlOn(inner)));
+  return {
+    embedded: true,
+    query: sqlOn(engine).query,
+    transaction,
+    snapshot: transaction,
+    close: () => engine.close().finally(unlock),
+  };
+}
+
+const sqlOn = (engine: Pick<Transaction, "query" | "exec">): Sql => ({
+  query: async <Row>(text: string, values?: unknown[]) => (await engine.query<Row>(text, values)).rows,
+  script: async (text) => void (await engine.exec(text)),
+  async copy(target, data) {
+    await engine.query(`copy ${target} from '/dev/blob' (format binary)`, [], { blob: new Blob([data]) });
+  },
+});

@@ -1,0 +1,224 @@
+import { GROUP_SIZE, HASH_BYTES, type QuarantineEntry } from "../evidence/anchor.js";
+import { framesOf } from "./blocks.js";
+import type { Sql } from "./database.js";
+import type { StoredStep } from "./steps.js";
+
+// Reads for `verify` and `bundle`. Nothing that they return is trusted.
+
+let cursors = 0;
+
+/** Pages of a query's rows. Needs a transaction. */
+export async function* pages<Row>(sql: Sql, text: string, values: unknown[], size: number): AsyncGenerator<Row[]> {
+  const cursor = `pages_${++cursors}`;
+  await sql.query(`declare ${cursor} no scroll cursor for ${text}`, values);
+  for (let rows = await sql.query<Row>(`fetch ${size} from ${cursor}`); rows.length > 0; ) {
+    yield rows;
+    rows = rows.length < size ? [] : await sql.query<Row>(`fetch ${size} from ${cursor}`);
+  }
+  await sql.query(`close ${cursor}`);
+}
+
+export interface BatchRow {
+  id: number;
+  seq: number;
+  received_at: Date;
+  leaf: string;
+  session_tags: Buffer;
+}
+
+const BATCH = "id, seq, received_at, leaf, session_tags";
+
+export const batchPages = (sql: Sql) =>
+  pages<BatchRow>(sql, `select ${BATCH} from ledger.batches order by seq`, [], 500);
+
+export const batchesById = (sql: Sql, ids: number[]) =>
+  sql.query<BatchRow & { anchor_groups: Buffer }>(
+    `select ${BATCH}, anchor_groups from ledger.batches where id = any($1::bigint[])`,
+    [ids],
+  );
+
+/** The anchor hashes of each of these groups, in the order asked. */
+export async function anchorGroups(sql: Sql, wanted: { batch: number; group: number }[]): Promise<Buffer[]> {
+  const rows = await sql.query<{ hashes: Buffer | null }>(
+    `select (select substring(anchor_hashes from place * $3 + 1 for $3) from ledger.batches where id = batch) as hashes
+     from unnest($1::bigint[], $2::integer[]) with ordinality as wanted(batch, place, n) order by n`,
+    [wanted.map(({ batch }) => batch), wanted.map(({ group }) => group), GROUP_SIZE * HASH_BYTES],
+  );
+  return rows.map(({ hashes }) => hashes ?? Buffer.alloc(0));
+}
+
+export const eventBodies = (sql: Sql, batches: number[]) =>
+  pages<{ batch: number; body: Buffer }>(
+    sql,
+    "select * from ledger.events where batch = any($1::bigint[])",
+    [batches],
+    25,
+  );
+
+export interface QuarantineRow extends Omit<QuarantineEntry, "receivedAt"> {
+  batch: number;
+  received_at: Date;
+  bytes: Buffer | null;
+}
+
+export const quarantineRows = (sql: Sql, batches: number[]) =>
+  pages<QuarantineRow>(
+    sql,
+    `select batch, received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256, bytes
+     from ledger.quarantine where batch = any($1::bigint[]) order by batch, n`,
+    [batches],
+    8,
+  );
+
+export const sentCheckpoints = (sql: Sql, above: number, upTo: number) =>
+  sql.query<{ size: number; note: string }>(
+    "select size, note from ledger.checkpoints where size > $1 and size <= $2",
+    [above, upTo],
+  );
+
+export const readTotals = async (sql: Sql) =>
+  (await sql.query<Record<"batches" | "records" | "quarantined" | "events", number>>("select * from ledger.head"))[0];
+
+/** The tables that hold rows of no session, or of no batch. */
+export async function tablesWithOrphans(sql: Sql): Promise<string[]> {
+  const orphans = (table: string, column: string, parent: string, key: string) =>
+    `select '${table}' as name where exists (select from ledger.${table} t
+       where not exists (select from ledger.${parent} p where p.${key} = t.${column}))`;
+  const rows = await sql.query<{ name: string }>(
+    [
+      ...["records", "steps", "findings"].map((table) => orphans(table, "session_key", "sessions", "key")),
+      ...["blocks", "events", "quarantine"].map((table) => orphans(table, "batch", "batches", "id")),
+    ].join(" union all "),
+  );
+  return rows.map(({ name }) => name);
+}
+
+export interface SessionRow {
+  key: number;
+  id: string;
+  records: number;
+  steps: number;
+  sealed: boolean;
+  agent_id: string | null;
+  first_at: Date | null;
+  last_at: Date | null;
+  verdict: string | null;
+  outcomes: string | null;
+  head: string | null;
+  trail: string | null;
+}
+
+/** All sessions, or those with these ids. */
+export const sessionPages = (sql: Sql, ids: string[] | undefined) =>
+  pages<SessionRow>(
+    sql,
+    `select key, id, records, steps, sealed, agent_id, first_at, last_at, verdict, outcomes,
+       encode(chain_head, 'hex') as head, encode(trail, 'hex') as trail
+     from ledger.sessions ${ids ? "where id = any($1::text[])" : ""} order by key`,
+    ids ? [ids] : [],
+    2000,
+  );
+
+/** The sessions' parents, as a lead to follow and no more: the worker's state is not evidence. */
+export async function spawnersOf(sql: Sql, ids: string[]): Promise<string[]> {
+  const rows = await sql.query<{ state: Buffer | null }>(
+    "select state from ledger.sessions where id = any($1::text[])",
+    [ids],
+  );
+  return rows.flatMap(({ state }) => {
+    try {
+      const id: unknown = JSON.parse(String(state)).spawner.sessionId;
+      return typeof id === "string" ? [id] : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+export interface RecordRow {
+  session_key: number;
+  batch: number;
+  n: number;
+  block: number;
+  slot: number;
+  digest: string;
+  sealed: boolean | null;
+  head: string | null;
+}
+
+/** In the order of the blocks, which within each session is also the order of its trail. */
+export const recordPages = (sql: Sql, sessionKeys: number[]) =>
+  pages<RecordRow>(
+    sql,
+    `select session_key, batch, n, block, slot, encode(digest, 'hex') as digest, sealed, encode(chain_head, 'hex') as head
+     from ledger.records where session_key = any($1::bigint[]) order by batch, session_key, n`,
+    [sessionKeys],
+    4000,
+  );
+
+export const stepPages = (sql: Sql, sessionKeys: number[]) =>
+  pages<StoredStep>(sql, "select * from ledger.steps where session_key = any($1::bigint[])", [sessionKeys], 4000);
+
+export interface FindingRow {
+  session_key: number;
+  record: number;
+  at: Date;
+  count: number;
+  rule: string;
+  episode: string;
+  change: string;
+  severity: string;
+  request_id: string | null;
+  description: string;
+}
+
+export const findingRows = (sql: Sql, sessionKeys: number[]) =>
+  sql.query<FindingRow>("select * from ledger.findings where session_key = any($1::bigint[]) order by record", [
+    sessionKeys,
+  ]);
+
+const BLOCKS_AT_ONCE = 256;
+const BLOCK_BYTES_AT_ONCE = 4 * 1024 * 1024;
+const placeOf = ({ batch, block }: Pick<RecordRow, "batch" | "block">) => `${batch}:${block}`;
+
+/** Each row with its frame, or with undefined if that is gone. Reads a bounded number of bytes at a time. */
+export async function* withFrames(sql: Sql, rows: RecordRow[]): AsyncGenerator<[RecordRow, Buffer | undefined]> {
+  let bodies = new Map<string, Buffer | null>();
+  let open = { place: "", frames: [] as Buffer[] };
+  for (const [index, row] of rows.entries()) {
+    const place = placeOf(row);
+    if (place !== open.place) {
+      if (!bodies.has(place)) bodies = await readBlocks(sql, rows, index);
+      const body = bodies.get(place);
+      open = { place, frames: body ? framesOf(body) : [] };
+    }
+    yield [row, open.frames[row.slot]];
+  }
+}
+
+async function readBlocks(sql: Sql, rows: RecordRow[], from: number): Promise<Map<string, Buffer | null>> {
+  const wanted = new Map<string, RecordRow>();
+  for (let row = rows[from], next = from; row && wanted.size < BLOCKS_AT_ONCE; row = rows[++next])
+    wanted.set(placeOf(row), row);
+  const places = [...wanted.values()];
+  const found = await sql.query<{ batch: number; block: number; body: Buffer | null }>(
+    `select batch, block, body from (
+       select w.batch, w.block, k.body, sum(length(k.body)) over (order by n rows between unbounded preceding and 1 preceding) as before
+       from unnest($1::bigint[], $2::integer[]) with ordinality as w(batch, block, n)
+       left join lateral (select body from ledger.blocks where batch = w.batch and block = w.block
+         and received_at = (select received_at from ledger.batches where id = w.batch) limit 1) k on true) sized
+     where coalesce(before, 0) < $3`,
+    [places.map(({ batch }) => batch), places.map(({ block }) => block), BLOCK_BYTES_AT_ONCE],
+  );
+  return new Map(found.map((row) => [placeOf(row), row.body]));
+}
+
+/** The number of the session's last record in the log's first `size` batches; 0 if there is none. */
+export async function lastAnchoredRecord(sql: Sql, sessionKey: number, size: number): Promise<number> {
+  const [row] = await sql.query<{ n: number }>(
+    `select n from ledger.records r where session_key = $1 and (select seq from ledger.batches where id = r.batch) < $2
+     order by n desc limit 1`,
+    [sessionKey, size],
+  );
+  return row?.n ?? 0;
+}

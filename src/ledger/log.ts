@@ -1,0 +1,66 @@
+import type { NodeId, NodeLookup, TreeNode } from "../evidence/log-tree.js";
+import { CopyRows } from "./copy-rows.js";
+import type { Sql } from "./database.js";
+
+type Reader = Pick<Sql, "query">;
+
+export interface LogHead {
+  origin: string | null;
+  note: string | null;
+  signed_at: Date | null;
+  sent_size: number;
+  sent_at: Date | null;
+  batches: number;
+}
+
+const HEAD =
+  "select origin, note, signed_at, sent_size, sent_at, (select batches from ledger.head) from ledger.log_head";
+
+export async function readLogHead(sql: Reader): Promise<LogHead> {
+  const [head] = await sql.query<LogHead>(HEAD);
+  if (!head) throw new Error("the table ledger.log_head has lost its row");
+  return head;
+}
+
+/** The fence: only the holder of this lock can store a checkpoint, and none is published before it is stored. */
+export async function lockLogHead(sql: Sql): Promise<LogHead | undefined> {
+  // A signer that freezes loses its connection, and with it the lock and whatever it signed.
+  await sql.script("set local idle_in_transaction_session_timeout = '3s'");
+  const locked = await sql.query("select from ledger.log_head for update skip locked");
+  return locked.length > 0 ? readLogHead(sql) : undefined;
+}
+
+/** True for the first caller alone, which is then the one to make the ledger's keys. */
+export async function claimOrigin(sql: Sql, origin: string): Promise<boolean> {
+  return (
+    (await sql.query("update ledger.log_head set origin = $1 where origin is null returning 1", [origin])).length > 0
+  );
+}
+
+export const readLeaves = (sql: Reader, from: number, limit: number) =>
+  sql.query<{ seq: number; leaf: string }>(
+    "select seq, leaf from ledger.batches where seq >= $1 order by seq limit $2",
+    [from, limit],
+  );
+
+export async function readNodes(sql: Reader, wanted: NodeId[]): Promise<NodeLookup> {
+  const rows = await sql.query<TreeNode>(
+    `select n.* from unnest($1::integer[], $2::bigint[]) as wanted(level, index),
+       lateral (select * from ledger.log_nodes where level = wanted.level and index = wanted.index offset 0) n`,
+    [wanted.map(({ level }) => level), wanted.map(({ index }) => index)],
+  );
+  const nodes = new Map(rows.map(({ level, index, hash }) => [`${level}:${index}`, hash]));
+  return (level, index) => nodes.get(`${level}:${index}`);
+}
+
+export async function storeCheckpoint(sql: Sql, origin: string, note: string, nodes: TreeNode[]): Promise<void> {
+  const rows = new CopyRows("ledger.log_nodes (level, index, hash)");
+  for (const { level, index, hash } of nodes) rows.row().integer(level).bigint(index).bytes(hash);
+  await rows.send(sql);
+  await sql.query("update ledger.log_head set origin = $1, note = $2, signed_at = now()", [origin, note]);
+}
+
+export async function noteCheckpointSent(sql: Sql, origin: string, size: number, note: string): Promise<void> {
+  await sql.query("insert into ledger.checkpoints values ($1, $2, $3) on conflict do nothing", [size, origin, note]);
+  await sql.query("update ledger.log_head set sent_size = $1, sent_at = $2", [size + 1, new Date()]);
+}

@@ -1,0 +1,73 @@
+import { readdir, readFile } from "node:fs/promises";
+import { reasonOf, UserError } from "../model/errors.js";
+import { type Database, type Sql, sqlState } from "./database.js";
+
+const FOLDER = new URL("../../migrations/", import.meta.url);
+const NO_PRIVILEGE = "42501";
+
+/** Brings the schema up to date. Safe when several workers start at once; needs no rights if there is nothing to do. */
+export async function migrate(database: Database): Promise<void> {
+  const files = (await readdir(FOLDER)).filter((name) => name.endsWith(".sql")).sort();
+  try {
+    if ((await versionOf(database, files.length)) === files.length) return;
+    await database.transaction(async (sql) => {
+      await sql.query("select pg_advisory_xact_lock(hashtext('acs-trail migrations'))");
+      const applied = await versionOf(sql, files.length);
+      if (applied === 0) {
+        await sql.script(`create schema if not exists ledger;
+          create table ledger.migrations (version integer primary key, name text not null)`);
+      }
+      for (const [index, name] of files.entries()) {
+        if (index < applied) continue;
+        await sql.script(await readFile(new URL(name, FOLDER), "utf8"));
+        await sql.query("insert into ledger.migrations values ($1, $2)", [index + 1, name]);
+      }
+    });
+  } catch (error) {
+    if (sqlState(error) !== NO_PRIVILEGE) throw error;
+    throw new UserError(`Cannot set up the ledger: ${reasonOf(error)}. Run acs-trail migrate as the database's owner.`);
+  }
+}
+
+/** 0 for a database that holds no ledger. */
+export async function versionOf(sql: Pick<Sql, "query">, known = Number.POSITIVE_INFINITY): Promise<number> {
+  const found = await sql.query("select from pg_tables where schemaname = 'ledger' and tablename = 'migrations'");
+  if (found.length === 0) return 0;
+  const [row] = await sql.query<{ version: number }>("select max(version) as version from ledger.migrations");
+  const version = row?.version ?? 0;
+  if (version > known) {
+    throw new UserError(`The ledger has schema version ${version}; this acs-trail knows up to ${known}. Upgrade it.`);
+  }
+  return version;
+}
+
+/** Gives a role what a worker needs: it can add evidence, and never change or remove it. */
+export async function grantWorker(database: Database, role: string): Promise<void> {
+  const [found] = await database.query<{ name: string }>(
+    "select quote_ident(rolname) as name from pg_roles where rolname = $1",
+    [role],
+  );
+  if (!found) throw new UserError(`The role ${role} does not exist. Make it first: CREATE ROLE … LOGIN PASSWORD '…'.`);
+  const { name } = found;
+  await database.transaction((sql) =>
+    sql.script(`
+      grant usage on schema ledger to ${name};
+      grant usage on sequence ledger.batch_ids to ${name};
+      grant execute on function ledger.add_block_partition to ${name};
+      grant select on all tables in schema ledger to ${name};
+      grant insert on ledger.batches, ledger.blocks, ledger.records, ledger.events, ledger.quarantine, ledger.findings,
+        ledger.log_nodes, ledger.checkpoints, ledger.stream_marks, ledger.set_aside to ${name};
+      grant update on ledger.head, ledger.log_head to ${name};
+      grant insert, update on ledger.sessions, ledger.streams, ledger.sinks, ledger.memos to ${name};
+      grant insert, update, delete on ledger.steps, ledger.open_requests to ${name}`),
+  );
+}
+
+/** True for a superuser, and for the owner, who can give itself any right. */
+export async function canAlterEvidence(database: Database): Promise<boolean> {
+  const [row] = await database.query<{ can: boolean }>(
+    `select pg_has_role(relowner, 'usage') or has_table_privilege(oid, 'update, delete, truncate') as can
+     from pg_class where oid = 'ledger.records'::regclass`,
+  );
+  return row?.can ?? false;
+}

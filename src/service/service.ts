@@ -1,0 +1,57 @@
+import type { Config } from "../app/config/schema.js";
+import { openLedger, openSinks, usesServer, workerSettings } from "../app/open.js";
+import { pause } from "../app/waking.js";
+import { Worker, type WorkerOptions } from "../app/worker.js";
+import { canAlterEvidence } from "../ledger/migrate.js";
+import { reasonOf, UserError } from "../model/errors.js";
+import { startKafkaSource } from "../sources/kafka/source.js";
+import { serveHealth } from "./health.js";
+
+/** Within the 30 seconds that most supervisors allow. Whatever is cut off is picked up at the next start. */
+const SHUTDOWN_MS = 20_000;
+const SHUTDOWN_DRAIN_MS = 5000;
+
+type ServiceOptions = { config: Config } & Pick<WorkerOptions, "checking" | "log" | "onQuarantined">;
+
+/** The worker, until `stopped`. Rejects if it cannot start, or if its source fails for good. */
+export async function runService({ config, ...options }: ServiceOptions, stopped: AbortSignal): Promise<void> {
+  const { log } = options;
+  const readsKafka = config.kafka.brokers.length > 0;
+  if (readsKafka && !usesServer(config)) {
+    throw new UserError("Reading Kafka needs --database-url: the embedded store does not sync to disk.");
+  }
+  const sinks = await openSinks(config);
+  const database = await openLedger(config, "create");
+  const telemetry = config.self_telemetry ? (await import("./telemetry.js")).startTelemetry() : undefined;
+  const worker = new Worker({ ...workerSettings(config), ...options, database, sinks, patient: true });
+
+  const source = readsKafka ? await startKafkaSource(config.kafka, worker.ingest, log) : undefined;
+  await worker.start();
+  worker.keepTimeBy(source);
+  const isReady = () => Promise.all([database.query("select 1"), source?.ends()]);
+  const health = config.port === undefined ? undefined : await serveHealth(config.host, config.port, isReady, log);
+  if (!source) log.warn("No source is configured, so this worker only anchors and delivers. Give --kafka-brokers.");
+  if (!database.embedded && (await canAlterEvidence(database))) {
+    log.warn('This database role could change evidence. "acs-trail migrate --worker-role" sets up one that cannot.');
+  }
+  log.info(`The worker is running. Sinks: ${sinks.map(({ name }) => name).join(", ") || "none"}.`);
+
+  await Promise.race([untilAborted(stopped), ...(source ? [source.done] : [])]);
+  log.info("Stopping.");
+  const shutDown = async () => {
+    health?.close();
+    await source?.stop();
+    await Promise.race([worker.drain(0).catch((error) => log.warn(reasonOf(error))), pause(SHUTDOWN_DRAIN_MS)]);
+    await worker.stop();
+    await telemetry?.shutdown().catch(() => {});
+    await database.close();
+  };
+  const cutOff = async () => {
+    await pause(SHUTDOWN_MS);
+    log.warn("Stopped without finishing, as a service does not answer. The next start carries on from the ledger.");
+  };
+  await Promise.race([shutDown(), cutOff()]);
+}
+
+const untilAborted = (signal: AbortSignal) =>
+  new Promise<void>((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", () => resolve())));
