@@ -1,0 +1,23 @@
+import { availableParallelism, cpus } from "node:os";
+import { cleanUp } from "../test/support/cli.js";
+import { useServices } from "../test/support/services.js";
+import { files } from "./files.js";
+import { ledger } from "./ledger.js";
+import { missedTargets } from "./measure.js";
+import { pipeline } from "./pipeline.js";
+
+const SUITES = { pipeline, files, ledger };
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
+const unknown = names.find((name) => !Object.hasOwn(SUITES, name));
+if (unknown) throw new Error(`There is no suite ${unknown}. Choose from: ${Object.keys(SUITES).join(", ")}.`);
+
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, shared by all services; Node ${process.version}`);
+const stopServices = await useServices();
+try {
+  for (const name of names) await SUITES[name]();
+} finally {
+  cleanUp();
+  await stopServices();
+}
+process.exitCode = missedTargets().length > 0 ? 1 : 0;

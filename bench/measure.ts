@@ -1,0 +1,57 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { CLI, scratch } from "../test/support/cli.js";
+
+export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+
+export const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
+
+const figure = (value: number) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+
+/** The median, with the least and the most. */
+export const spread = (values: number[]) =>
+  values.length === 1
+    ? figure(values[0]!)
+    : `${figure(median(values))} (${figure(Math.min(...values))}–${figure(Math.max(...values))})`;
+
+export function table(title: string, rows: (string | number)[][]) {
+  const line = (cells) => `| ${cells.map((cell) => (typeof cell === "number" ? figure(cell) : cell)).join(" | ")} |`;
+  const [head = [], ...body] = rows;
+  console.log([`\n${title}\n`, line(head), line(head.map(() => "---")), ...body.map(line)].join("\n"));
+}
+
+const missed: string[] = [];
+
+export function target(what: string, value: number, met: boolean) {
+  console.log(`${met ? "met   " : "MISSED"} ${what}: ${figure(value)}`);
+  if (!met) missed.push(what);
+}
+
+export const missedTargets = () => missed;
+
+/** Runs a command to its end, start-up included. Its output is counted, and kept only if it is short. */
+export async function timed(args: string[], { env = {}, expectStatus = 0 } = {}) {
+  const usageFile = join(scratch(), "usage");
+  const report = `process.on("exit",()=>fs.writeFileSync(${JSON.stringify(usageFile)},JSON.stringify(process.resourceUsage())))`;
+  const hook = `data:text/javascript,${encodeURIComponent(`import fs from "node:fs";${report}`)}`;
+  const started = performance.now();
+  const child = spawn(process.execPath, ["--import", hook, CLI, ...args], { env: { ...process.env, ...env } });
+  let [lines, stdout, stderr] = [0, "", ""];
+  child.stdout.on("data", (chunk: Buffer) => {
+    for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) lines++;
+    if (stdout.length < 4_000_000) stdout += chunk;
+  });
+  child.stderr.on("data", (chunk) => {
+    stderr += chunk;
+  });
+  const [status] = await once(child, "close");
+  const seconds = (performance.now() - started) / 1000;
+  if (status !== expectStatus) throw new Error(`acs-trail ${args.join(" ")} exited with ${status}: ${stderr}`);
+  return { seconds, lines, stdout, megabytes: JSON.parse(readFileSync(usageFile, "utf8")).maxRSS / 1024 };
+}
+
+export function agree(what: string, found: number, expected: number) {
+  if (found !== expected) throw new Error(`${what}: found ${found}, expected ${expected}`);
+}
