@@ -64,7 +64,7 @@ async function runWorker(topic: string, sent, extra: Record<string, string>) {
     await sleep(300);
     let [decisions, spans] = [0, 0];
     for await (const { metadata } of jsonLines(ocsfFile)) if (metadata.event_code === "decision") decisions++;
-    for await (const _ of spansIn(collector.file)) spans++;
+    for await (const { events } of spansIn(collector.file)) if (events?.length > 0) spans++;
     const [stored] = await query(
       url,
       `select (select sum(steps)::int from ledger.sessions where verdict = 'verified') as steps,
@@ -74,7 +74,7 @@ async function runWorker(topic: string, sent, extra: Record<string, string>) {
     );
     agree("verified steps", stored.steps, sent.steps);
     agree("OCSF decisions", decisions, sent.steps);
-    agree("spans", spans, sent.steps - sent.wrapped);
+    agree("spans with a decision", spans, sent.steps - sent.wrapped);
     return { ...stored, seconds, megabytes, rate: sent.steps / seconds, stored: stored.bytes / sent.steps };
   } finally {
     rmSync(ocsfFile, { force: true });

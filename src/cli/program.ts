@@ -1,36 +1,12 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import type { Config } from "../app/config/schema.js";
 import { PRODUCT } from "../map/tables.js";
 import { CHECKS } from "../model/verdict.js";
+import { declareDelivery } from "./declare/delivery.js";
+import { declareIntake } from "./declare/intake.js";
+import { json, listed, number, repeated, running } from "./declare/shared.js";
+import { declareShip } from "./declare/ship.js";
 
-// Declares the commands and no more: each one's code is loaded when it runs, so that start-up stays short.
-
-export interface Call<Options = object> {
-  args: string[];
-  options: Options & { json?: boolean };
-  /** The validated configuration. */
-  config(): Promise<Config>;
-}
-
-/** Resolves to the exit status, or to nothing for success. */
-type Run<Options> = (call: Call<Options>) => Promise<number | undefined>;
-
-function running<Options>(load: () => Promise<Run<Options>>) {
-  return async function (this: Command) {
-    const options = this.optsWithGlobals();
-    const config = async () => (await import("../app/config/load.js")).loadConfig(options);
-    process.exitCode = await (await load())({ args: this.args, options: options as Call<Options>["options"], config });
-  };
-}
-
-const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
-const listed = (value: string, earlier: string[] = []) => [...earlier, ...value.split(",").map((item) => item.trim())];
-const json = () => new Option("--json", "print the result as JSON");
-
-function number(value: string): number {
-  if (value.trim() === "" || Number.isNaN(Number(value))) throw new InvalidArgumentError("It is not a number.");
-  return Number(value);
-}
+export type { Call } from "./declare/shared.js";
 
 function checks(value: string, earlier?: string[]): string[] {
   const names = listed(value, earlier);
@@ -55,7 +31,7 @@ export const program = new Command(PRODUCT.name)
   .option("--kafka-topic <name>", "the topic (default: acs.decisions)")
   .option("--kafka-group <name>", "the consumer group (default: acs-trail)")
   .option("--ocsf-file <file>", "append OCSF events to this JSON Lines file")
-  .option("--port <number>", "serve health probes on this port");
+  .option("--port <number>", "serve HTTP on this port");
 
 program
   .command("demo")
@@ -137,6 +113,10 @@ program
   .description("show what the ledger holds, and how far each source, sink and checkpoint has got")
   .addOption(json())
   .action(running(async () => (await import("./commands/status.js")).status));
+
+declareShip(program);
+declareIntake(program);
+declareDelivery(program);
 
 program
   .command("migrate")

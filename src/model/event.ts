@@ -12,6 +12,17 @@ interface Base {
   time: number;
   /** The session's agent, where known. */
   agentId?: string;
+  source?: Source;
+}
+
+/** The record that an event came from. For one that time alone made, the session's latest record. */
+export interface Source {
+  /** Its number in its session's trail. */
+  record: number;
+  /** On a step whose answer came in another record than its request: the request's. */
+  requestRecord?: number;
+  host?: string;
+  labels?: Record<string, string>;
 }
 
 /** A span's place in its session's trace. Span ids derive from the session id and these names. */
@@ -47,6 +58,8 @@ export interface Answer {
   ambiguous?: true;
   errorCode?: number;
   terms?: Terms;
+  /** The producer speaks another contract than ACS: its name, and the verdict in its own words. */
+  dialect?: { name: string; verdict?: string };
 }
 
 /** One request, with its answer and the failures known when it left. Also a handshake or a ping. */
@@ -63,6 +76,8 @@ export interface StepEvent extends AboutStep {
   failures?: Failure[];
   /** Where the messages break the ACS schema. Quotes nothing from them. */
   deviations?: string[];
+  /** No ACS message was seen: all this is what a trace or an audit line, of this format, says of the step. */
+  reportedIn?: string;
   /** Absent when the step opens a session or turn whose `ClosedEvent` carries it. */
   place?: Place;
 }
@@ -81,6 +96,22 @@ export interface FailureEvent extends AboutStep {
   tool?: string;
   /** Present when the failure needs a span of its own, because no other span carries it. */
   place?: Place;
+}
+
+/** A line of a host's or a Guardian's own log that is neither a step nor a failure. Its free text stays behind. */
+export interface NoteEvent extends Base {
+  kind: "note";
+  /** The log's format, such as `acs_audit`, and what the log calls the line, such as `ask_resolved`. */
+  format: string;
+  name: string;
+  /** A word that qualifies it, such as `timed_out`. */
+  detail?: string;
+  requestId?: string;
+  method?: string;
+  tool?: string;
+  /** Of the step that it is about, if it changes one. */
+  outcome?: Outcome;
+  ran?: Ran;
 }
 
 export type Severity = "informational" | "low" | "medium" | "high" | "critical";
@@ -139,4 +170,5 @@ export interface CheckpointEvent {
 }
 
 export type Event = SessionEvent | CheckpointEvent;
-export type SessionEvent = StepEvent | AnswerEvent | FailureEvent | FindingEvent | ClosedEvent | SpawnedEvent;
+export type SessionEvent =
+  StepEvent | AnswerEvent | FailureEvent | NoteEvent | FindingEvent | ClosedEvent | SpawnedEvent;

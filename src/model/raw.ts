@@ -3,15 +3,31 @@ export const MAX_RECORD_BYTES = 16 * 1024 * 1024;
 
 /** A record's identity is its stream and position. */
 export interface Origin {
-  /** An ordered sequence of records: `kafka:<topic>:<partition>`, or one file. */
+  /** An ordered sequence of records: `kafka:<topic>:<partition>`, or one file, also when it is shipped. */
   stream: string;
   position: number;
-  /** Who handed the record over: `kafka:<topic>`, or `files`. */
+  /** Who handed the record over: `kafka:<topic>`, `http:<token's name>`, or `files`. */
   sender: string;
   /** The Kafka message key. Requests pair only with responses under the same key. */
   key?: string;
   file?: string;
   line?: number;
+  /** The machine that a file was followed on, and the labels that its operator gave. Both are the sender's claims. */
+  host?: string;
+  labels?: Record<string, string>;
+}
+
+/**
+ * What only the rest of its stream can tell about a record. It is worked out once, by whoever reads the whole stream,
+ * and then travels with the record: through Kafka, which spreads a file over partitions, and into the ledger.
+ */
+export interface Context {
+  /** For each response in the record, the position of its request; -1 if there is none, -2 if there are several. */
+  answers?: number[];
+  /** The log's `seq` jumped to this record's from this number. */
+  jumpedFrom?: number;
+  /** The session of a record that names none. */
+  session?: string;
 }
 
 export interface Raw {
@@ -19,6 +35,10 @@ export interface Raw {
   /** Epoch milliseconds. */
   receivedAt: number;
   bytes: Buffer;
+  /** Set, even if empty, when the record was read with its stream before it came here. */
+  context?: Context;
+  /** Set for a record that is not JSON. */
+  encoding?: "otlp_protobuf";
   /** The producer gave no position of its own, so a record that it sends again can be known only by its bytes. */
   resendable?: boolean;
   /** Set, with empty `bytes`, when a source did not keep a record above `MAX_RECORD_BYTES`. */

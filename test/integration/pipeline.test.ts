@@ -64,8 +64,9 @@ test("100,000 steps in 1,000 sessions agree at every stage, with a kill -9 halfw
     spans.set(traceId + spanId, { parent: parentSpanId && traceId + parentSpanId, name, events: events?.length });
   }
   const count = (matches) => [...spans.values()].filter(matches).length;
-  expect(spans.size).toBe(STEPS - sent.wrapped);
-  expect(count(({ events }) => events === 1)).toBe(spans.size);
+  // A subagent can end before its parent's partition is read; its link then needs a span of its own.
+  expect(count(({ name }) => name !== "acs.session.spawned")).toBe(STEPS - sent.wrapped);
+  expect(count(({ events }) => events === 1)).toBe(STEPS - sent.wrapped);
   expect(count(({ name, parent }) => name === "acs.session" && !parent)).toBe(SESSIONS);
   expect(count(({ name }) => name === "acs.turn")).toBe(sent.turns);
   expect(count(({ parent }) => spans.has(parent))).toBe(spans.size - SESSIONS);

@@ -1,4 +1,7 @@
 import { z } from "zod";
+import { sinkKeys } from "../../sinks/settings.js";
+import { shipKeys } from "../../sources/follow/settings.js";
+import { httpKeys } from "../../sources/http/settings.js";
 import { kafkaSettings } from "../../sources/kafka/settings.js";
 
 const text = z.string().min(1);
@@ -31,8 +34,9 @@ export const configSchema = z.strictObject({
       send_every_seconds: seconds.default(60),
     })
     .prefault({}),
-  host: text.default("127.0.0.1"),
-  port: z.int().min(0).max(65_535).optional(),
+  ...shipKeys,
+  ...httpKeys,
+  ...sinkKeys,
   self_telemetry: z.boolean().default(false),
 });
 

@@ -1,0 +1,43 @@
+/**
+ * What a stream's reader must remember from one record to the next, as JSON values by key. It is stored with the
+ * stream's position, so a reader resumes exactly where it stopped. Each user keeps to keys with its own prefix, and
+ * bounds how many it keeps.
+ */
+export class StreamMemory {
+  readonly #values: Map<string, unknown>;
+  #changed = new Set<string>();
+
+  constructor(stored: Iterable<[key: string, json: string]> = []) {
+    this.#values = new Map(Array.from(stored, ([key, json]) => [key, JSON.parse(json)]));
+  }
+
+  get<Value>(key: string): Value | undefined {
+    return this.#values.get(key) as Value | undefined;
+  }
+
+  /** A value that is changed in place must be set again. Keys must be short, and storable as Postgres text. */
+  set(key: string, value: unknown): void {
+    this.#values.set(key, value);
+    this.#changed.add(key);
+  }
+
+  delete(key: string): void {
+    if (this.#values.delete(key)) this.#changed.add(key);
+  }
+
+  entries<Value>(prefix: string): [key: string, value: Value][] {
+    return [...this.#values].filter(([key]) => key.startsWith(prefix)) as [string, Value][];
+  }
+
+  /** The JSON of each key that changed since the last call; undefined for one that is gone. */
+  takeChanges(): Map<string, string | undefined> {
+    const changes = new Map(Array.from(this.#changed, (key) => [key, JSON.stringify(this.#values.get(key))]));
+    this.forgetChanges();
+    return changes;
+  }
+
+  /** For a reader that stores nothing. */
+  forgetChanges(): void {
+    if (this.#changed.size > 0) this.#changed = new Set();
+  }
+}
