@@ -3,7 +3,9 @@ import { markOf } from "../model/mark.js";
 import type { Attempt, Pair, StepFields } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
 import type { SignatureStatus } from "../model/step.js";
+import { isSound } from "./dossier.js";
 import type { Entry } from "./evidence.js";
+import { isAccepted, isRefusal } from "./outcome.js";
 
 export interface Match extends Pick<Entry, "relation" | "linked" | "conflicting"> {
   earlier?: Attempt;
@@ -14,15 +16,24 @@ const HEAD = "#";
 
 /**
  * Finds what a pair already holds of an exchange. Both parties can record the same one, and a request can be
- * recorded before its answer. An outsider's record is never merged with another.
+ * recorded before its answer. A suspect record is not merged with another sender's sound one, whichever came first.
  */
 export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, outsider: boolean): Match {
   const { request, answer, entries } = exchange;
   const head = answer?.head ?? entries?.to;
   const placeMark = head ? HEAD + head.slice(0, 20) : answer && markOf(origin.stream);
-  if (pair.attempts.length === 0 || outsider) return { relation: "new", conflicting: false, placeMark };
+  if (pair.attempts.length === 0) return { relation: "new", conflicting: false, placeMark };
 
-  const same = pair.attempts.filter(({ requestMark }) => requestMark === request.mark);
+  const refused = isRefusal(answer?.summary.errorCode);
+  // A transcript that has recorded a failure is done with that attempt: what is refused is the request sent again.
+  const givenUp = exchange.transcript && pair.claims?.failures;
+  const same = pair.attempts.filter((known) => {
+    if (known.requestMark !== request.mark) return false;
+    if (known.suspect ? isSound(exchange) && known.suspect !== markOf(origin.sender) : outsider) return false;
+    // Entries show that the request was once accepted, so a refusal is of another use of it.
+    if (refused) return !isAccepted(known) || !(known.hasEntries || givenUp);
+    return isAccepted(known) || !entries;
+  });
   // A chain never repeats a head, so an equal answer with one is the same decision. With none, it is the same
   // decision only if another stream recorded it: within one stream, the request was decided again.
   const isCopy = (known: Attempt) =>
@@ -46,7 +57,7 @@ export const aboutOf = ({ requestId, method, time, summary }: CheckedRequest, re
   agentId: summary.agentId,
 });
 
-export const newAttempt = (request: CheckedRequest, record: number): Attempt => ({
+export const newAttempt = (request: CheckedRequest, record: number, suspect?: string): Attempt => ({
   requestId: request.requestId,
   method: request.method,
   time: request.time,
@@ -56,6 +67,7 @@ export const newAttempt = (request: CheckedRequest, record: number): Attempt => 
   payloadBytes: request.payloadBytes,
   signature: request.signature.status,
   requestMark: request.mark,
+  suspect,
 });
 
 const WORST_FIRST: SignatureStatus[] = ["invalid", "missing", "unchecked", "valid"];

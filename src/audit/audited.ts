@@ -60,7 +60,7 @@ export function conclude(session: Session): Audited {
 
 /** Where parents say that their subagents' chains end. */
 export class SubagentClaims {
-  readonly #claims: (Point & { parent: string; child: string; head: string })[] = [];
+  readonly #claims: (Point & { parent: string; child: string; head: string; signed: boolean })[] = [];
 
   note(fact: Fact): void {
     if (fact.kind !== "exchange" || fact.request.method !== SUBAGENT_STOP || !fact.answer || isRejected(fact)) return;
@@ -70,6 +70,7 @@ export class SubagentClaims {
       parent: fact.sessionId,
       child: subagent.sessionId,
       head: subagent.finalHead,
+      signed: signature.status === "valid",
       requestId,
       time,
       where,
@@ -79,13 +80,14 @@ export class SubagentClaims {
   /** Either side can be the one at fault, so both get the fault. An unsealed chain may simply lack its tail. */
   check(sessions: ReadonlyMap<string, Audited>): void {
     const seen = new Set<string>();
-    for (const { parent: parentId, child: childId, head, ...at } of this.#claims) {
+    for (const { parent: parentId, child: childId, head, signed, ...at } of this.#claims) {
       const [parent, child] = [sessions.get(parentId), sessions.get(childId)];
-      if (seen.size === seen.add(`${parentId}\0${childId}\0${head}`).size) continue;
+      if (seen.size === seen.add(`${parentId}\0${childId}\0${head}\0${signed}`).size) continue;
       if (child?.head === undefined) parent?.notes.push(`The chain of its subagent ${childId} is not in the evidence.`);
       else if (child.sealed && head !== child.head && head !== child.beforeEnd) {
         const detail = `Session ${parentId} says that ${childId} ends at ${head}; it ends at ${child.head}.`;
-        for (const session of [parent, child])
+        // Anyone can write an unsigned claim, so one cannot break a signed session.
+        for (const session of [parent, child].filter((one) => signed || one?.signatures.valid === 0))
           session?.faults.push({ code: "subagent_head_mismatch", count: 1, detail, ...at });
       }
     }

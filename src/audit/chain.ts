@@ -1,15 +1,19 @@
 import { entryHash, GENESIS } from "../acs/chain.js";
-import type { Chain, Held, Segment } from "../model/session.js";
+import type { Chain, Held, Point, Segment } from "../model/session.js";
 
 // Records come in any order, so a chain is a set of segments that are joined as their ends meet.
 // In order, there is only ever one.
 
 /** Every subset of this many unanswered requests is tried: at most 4,095 of them. */
 export const MAX_SUBSET = 12;
+/** Subsets of this few are always tried. Larger searches draw on an allowance, so a session's cost stays linear. */
+const FREE_SUBSET = 4;
+const FIRST_ALLOWANCE = 8 * 2 ** MAX_SUBSET;
+const ALLOWANCE_PER_HEAD = 32;
 const MAX_HELD = 64;
 export const MAX_SEGMENTS = 1024;
 /** Heads kept for another try while the recipe has reproduced none; fewer once sessionStart has failed it. */
-const RECIPE_TRIALS = 32;
+const RECIPE_TRIALS = 192;
 const RECIPE_TRIALS_AFTER_START = 4;
 /** How far the order of a chain may differ from that of its requests' timestamps. */
 const REORDER_MS = 60_000;
@@ -26,10 +30,14 @@ export function addSegment(chain: Chain, added: Segment, pinned: boolean): void 
     if (from === GENESIS && chain.held.length > 0) {
       chain.held = chain.held.filter(({ time }) => time >= last.time - REORDER_MS);
     }
-  } else if (chain.segments.length > MAX_SEGMENTS) {
-    chain.scattered = true;
-    chain.segments = [];
-  } else if (!chain.recipeProven && !pinned) abandonOldest(chain);
+  } else if (chain.segments.length > MAX_SEGMENTS) scatter(chain);
+  else if (!chain.recipeProven && !pinned) abandonOldest(chain);
+}
+
+function scatter(chain: Chain): void {
+  chain.scattered = true;
+  chain.segments = [];
+  chain.bridged = [];
 }
 
 /** Entries have come for a head that was published without them. */
@@ -48,7 +56,8 @@ export function supplyEntries(chain: Chain, added: Segment, pinned: boolean): vo
 
 export function hold(chain: Chain, request: Held): void {
   chain.held.splice(chain.held.findLastIndex(({ time }) => time <= request.time) + 1, 0, request);
-  if (chain.held.length > MAX_HELD) chain.held.shift();
+  const forgotten = chain.held.length > MAX_HELD ? chain.held.shift() : undefined;
+  if (forgotten) chain.forgottenUntil = Math.max(chain.forgottenUntil ?? 0, forgotten.time);
   bridge(chain);
 }
 
@@ -56,6 +65,27 @@ export function hold(chain: Chain, request: Held): void {
 export function release(chain: Chain, mark: string): string | undefined {
   chain.held = chain.held.filter((request) => request.mark !== mark);
   return chain.bridged.find((request) => request.mark === mark)?.hash;
+}
+
+/** A request refused as a replay stays held: the Guardian has seen it before. True if the chain contradicts another. */
+export function refuse(chain: Chain, mark: string, how: NonNullable<Held["refused"]>): boolean {
+  if (how === "outright") release(chain, mark);
+  const request = [...chain.held, ...chain.bridged].find((one) => one.mark === mark);
+  if (request) request.refused = how;
+  return request?.refused === "outright";
+}
+
+/** A bridged request's own head has come, so its pair now tells that it is in the chain. Returns its refusal. */
+export function confirm(chain: Chain, mark: string, point: Point): Held["refused"] {
+  const index = chain.bridged.findIndex((request) => request.mark === mark);
+  const [request] = index < 0 ? [] : chain.bridged.splice(index, 1);
+  if (request?.next) checkOrder(chain, point, request.next);
+  return request?.refused;
+}
+
+function checkOrder(chain: Chain, earlier: Point, later: Point): void {
+  const sameTranscript = earlier.transcript && later.transcript && earlier.where.stream === later.where.stream;
+  if (sameTranscript && earlier.where.position > later.where.position) chain.disorder ??= later;
 }
 
 /** Segments in the order of their requests; on equal times, in the order of arrival. */
@@ -80,10 +110,10 @@ function connect(chain: Chain, segment: Segment): void {
 
 function join(chain: Chain, before: Segment, after: Segment): Segment {
   if (after.opening) chain.recipeProven = true;
-  const [last, first] = [before.last, after.first];
-  const sameTranscript = last.transcript && first.transcript && last.where.stream === first.where.stream;
-  if (sameTranscript && last.where.position > first.where.position) chain.disorder ??= first;
-  before.beforeEnd = after.endsSession ? (after.beforeEnd ?? before.to) : undefined;
+  checkOrder(chain, before.last, after.first);
+  before.beforeEnd = after.beforeEnd ?? before.to;
+  // A record that fills only part of a gap does not renew its grace.
+  before.since = Math.min(before.since, after.since);
   before.to = after.to;
   before.entries += after.entries;
   before.last = after.last;
@@ -106,6 +136,8 @@ function bridge(chain: Chain): void {
   for (const segment of inOrder(chain)) {
     if (segment.from === GENESIS || !bridgeTo(chain, before, segment)) before = segment;
   }
+  // Forgetting one would let a later refusal of it pass unnoticed.
+  if (chain.bridged.length > MAX_SEGMENTS) scatter(chain);
 }
 
 /** True if `segment` became part of `before`. */
@@ -117,14 +149,24 @@ function bridgeTo(chain: Chain, before: Segment | undefined, segment: Segment): 
   const attempt = [before?.to.slice(0, 8), between.length, ...candidates.map(({ mark }) => mark.slice(0, 4))].join();
   if (candidates.length === 0 || segment.tried === attempt) return false;
   segment.tried = attempt;
-  if (between.length > MAX_SUBSET) segment.unsettled = true;
+
+  const cost = candidates.length > FREE_SUBSET ? 2 ** candidates.length : 0;
+  const affordable = cost === 0 || (chain.searched ?? 0) + cost <= FIRST_ALLOWANCE + ALLOWANCE_PER_HEAD * chain.heads;
+  const searchAll = (start: string) => {
+    if (!affordable) return undefined;
+    chain.searched = (chain.searched ?? 0) + cost;
+    return searchSubsets(start, candidates, 0, segment);
+  };
+  segment.untried = (!affordable && between.length > FREE_SUBSET) || undefined;
 
   for (const start of before ? [before.to, GENESIS] : [GENESIS]) {
-    const path = searchRuns(start, between, segment) ?? searchSubsets(start, candidates, 0, segment);
+    const nearest = between.slice(-FREE_SUBSET);
+    const path = searchRuns(start, between, segment) ?? searchSubsets(start, nearest, 0, segment) ?? searchAll(start);
     if (!path) continue;
     chain.recipeProven = true;
     chain.held = chain.held.filter((request) => !path.some(({ mark }) => mark === request.mark));
-    chain.bridged = [...chain.bridged, ...path].slice(-MAX_HELD);
+    const next = segment.first.transcript && segment.first;
+    chain.bridged.push(...path.map((request) => ({ ...request, next })));
     segment.entries += path.length;
     if (before && start !== GENESIS) return Boolean(join(chain, before, segment));
     begin(chain, segment);
@@ -138,20 +180,20 @@ type Path = Chain["bridged"];
 /** The common case, whatever the number: the Guardian chained the first few, or all, and then went away. */
 function searchRuns(start: string, requests: Held[], target: Segment): Path | undefined {
   const path: Path = [];
-  for (const { mark, content } of requests) {
+  for (const { mark, content, refused } of requests) {
     const hash = entryHash(content, path.at(-1)?.hash ?? start);
-    path.push({ mark, hash });
+    path.push({ mark, hash, refused });
     if (follows(hash, target)) return path;
   }
   return undefined;
 }
 
 function searchSubsets(start: string, requests: Held[], first: number, target: Segment): Path | undefined {
-  for (const [index, { mark, content }] of requests.entries()) {
+  for (const [index, { mark, content, refused }] of requests.entries()) {
     if (index < first) continue;
     const hash = entryHash(content, start);
     const rest = follows(hash, target) ? [] : searchSubsets(hash, requests, index + 1, target);
-    if (rest) return [{ mark, hash }, ...rest];
+    if (rest) return [{ mark, hash, refused }, ...rest];
   }
   return undefined;
 }

@@ -34,7 +34,7 @@ export function weighed({ all, sound, soundSenders, suspectSenders }: Dossier): 
 export const isOutsider = ({ soundSenders }: Dossier, exchange: Exchange, sender: string): boolean =>
   soundSenders.length > 0 && !includes(soundSenders, sender) && !isSound(exchange);
 
-function isSound({ request, answer, entries }: Exchange): boolean {
+export function isSound({ request, answer, entries }: Exchange): boolean {
   const accepted = (message: typeof request | typeof answer) =>
     message === undefined ||
     (!message.flaw &&

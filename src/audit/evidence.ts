@@ -1,10 +1,12 @@
+import { entryHash } from "../acs/chain.js";
 import { INTERNAL_ERROR, isStep, PING, SESSION_END, SESSION_START } from "../acs/protocol.js";
 import type { CheckedAnswer, CheckedRequest, Defect, Exchange, Where } from "../model/fact.js";
 import type { Evidence, Point, Segment } from "../model/session.js";
 import type { FaultCode } from "../model/verdict.js";
-import { addSegment, hold, newChain, release, supplyEntries } from "./chain.js";
+import { addSegment, confirm, hold, newChain, refuse, release, supplyEntries } from "./chain.js";
 
 const MAX_SAMPLES = 4;
+const REPLAY_DETECTED = -32005;
 
 export const newEvidence = (): Evidence => ({
   exchanges: 0,
@@ -34,20 +36,31 @@ export interface Entry {
 export function account(evidence: Evidence, entry: Entry): void {
   const { exchange, relation, rejected } = entry;
   const { request, answer, entries } = exchange;
-  let bridgedAs: string | undefined;
-  if (relation === "answers") {
-    tally(evidence, { ...exchange, answer: undefined }, -1);
-    bridgedAs = release(evidence.chain, request.mark);
-  }
+  if (relation === "answers") tally(evidence, { ...exchange, answer: undefined }, -1);
   if (rejected) {
-    if (bridgedAs) note(evidence, exchange, { code: "refusal_contradicted" }, answer?.where);
+    const how = answer?.summary.errorCode === REPLAY_DETECTED ? "as_replay" : "outright";
+    const contradicted = relation === "answers" && refuse(evidence.chain, request.mark, how);
+    if (contradicted) note(evidence, exchange, { code: "refusal_contradicted" }, answer?.where);
     return;
   }
+  const bridgedAs = relation === "answers" ? release(evidence.chain, request.mark) : undefined;
   if (relation !== "copy") tally(evidence, exchange, 1);
+  if (startsByRecipe(exchange)) evidence.chain.recipeProven = true;
   for (const defect of entries?.defects ?? []) note(evidence, exchange, defect);
   if (entry.conflicting) note(evidence, exchange, { code: "head_conflict" }, answer?.where);
   else if (isStep(request.method)) link(evidence, entry, bridgedAs);
 }
+
+/** The recipe is proven as well when the entries come with the head as when they come after it. */
+const startsByRecipe = ({ request: { method, recipeContent }, answer, entries }: Exchange): boolean =>
+  method === SESSION_START && entries !== undefined && entryHash(recipeContent ?? "", entries.from) === answer?.head;
+
+/** A result with no decision, such as a ServerHello under the same JSON-RPC id, does not answer a step. */
+const isAnswered = ({ request, answer }: Exchange): boolean => {
+  if (!isStep(request.method)) return answer !== undefined || request.method === PING;
+  const { decision, ambiguous, errorCode } = answer?.summary ?? {};
+  return (decision ?? ambiguous ?? errorCode) !== undefined;
+};
 
 type Observation = Defect & { where: Where };
 
@@ -71,13 +84,14 @@ function tally(evidence: Evidence, exchange: Exchange, sign: 1 | -1): void {
     }
   }
   if (answer) for (const defect of answer.defects) observations.push({ ...defect, where: answer.where });
-  else if (request.method !== PING) observations.push({ code: "answer_missing", where: request.where });
+  if (!isAnswered(exchange)) observations.push({ code: "answer_missing", where: request.where });
 
   if (request.method !== PING || observations.length > 0) evidence.exchanges += sign;
   if (request.deviations.length > 0 || answer?.deviations.length) evidence.deviating += sign;
   if (isStep(request.method)) evidence.steps += sign;
   if (answer?.summary.decision || answer?.summary.ambiguous) {
     evidence.decisions += sign;
+    if (request.method === SESSION_START) evidence.started = true;
     if (request.method === SESSION_END) evidence.ended = true;
   }
   for (const observation of observations) {
@@ -110,7 +124,10 @@ function link(evidence: Evidence, entry: Entry, bridgedAs: string | undefined): 
     if (content && relation !== "copy" && !linked && !bridgedAs) hold(chain, { mark, time, content });
     return;
   }
-  const inChain = relation === "copy" && !linked ? release(chain, request.mark) : bridgedAs;
+  const point = pointOf(exchange, request.where);
+  const inChain = linked ? bridgedAs : release(chain, request.mark);
+  if (inChain === to && confirm(chain, request.mark, point) === "outright")
+    withdraw(evidence, "refusal_contradicted", request.mark);
   if (linked === "entries" || (linked && !entries) || inChain === to) {
     const tail = chain.segments.find((segment) => segment.to === to);
     if (tail && endsSession) tail.endsSession = true;
@@ -120,7 +137,6 @@ function link(evidence: Evidence, entry: Entry, bridgedAs: string | undefined): 
   const mayRepeat = !entries && !pinned && !chain.recipeProven && answer?.summary.decision?.decision === "deny";
   if (mayRepeat && chain.segments.some((segment) => segment.to === to)) return;
 
-  const point = pointOf(exchange, request.where);
   const segment: Segment = {
     from: entries ? entries.from : null,
     opening: entries ? undefined : { content: request.recipeContent ?? "", hash: to },

@@ -2,22 +2,23 @@ import { SUBAGENT_START } from "../acs/protocol.js";
 import { hasSpan } from "../map/tables.js";
 import { ROOT_SPAN, type StepEvent } from "../model/event.js";
 import type { Exchange, FailureReport, Spawn } from "../model/fact.js";
-import { pairKey } from "../model/mark.js";
-import type { Attempt, Claims, Pair } from "../model/pair.js";
+import { markOf, pairKey } from "../model/mark.js";
+import type { Attempt, Pair } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
 import type { Waiting } from "../model/session.js";
 import { LATEST } from "../model/time.js";
 import { aboutOf, matchAttempt, newAttempt, updateAttempt } from "./attempts.js";
-import { file, isOutsider } from "./dossier.js";
-import { announce, claimFailure, claimsOf, newFailures, place } from "./failures.js";
+import { file, isOutsider, isSound } from "./dossier.js";
+import { announce, claimFailure, newFailures, place, placeAgain } from "./failures.js";
 import { isAccepted, isRefusal } from "./outcome.js";
+import { foldReferences } from "./references.js";
 import { usualSpan } from "./trace.js";
 import { spanOf, stopWaiting, takeWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
 
 /** Past these, further uses of one request id are filed apart, so that a flood of them costs linear time. */
 const MAX_ATTEMPTS = 64;
-const MAX_ATTEMPTS_FOR_REJECTED = 16;
+const MAX_ATTEMPTS_FOR_UNTRUSTED = 16;
 
 export interface Arrival {
   origin: Origin;
@@ -49,7 +50,9 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const { session } = bench;
   const { request, answer, entries } = exchange;
   const rejected = isRejected(exchange);
-  const match = matchAttempt(named, exchange, origin, isOutsider(session.dossier, exchange, origin.sender));
+  const outsider = isOutsider(session.dossier, exchange, origin.sender);
+  const home = spilledPair(bench, named, exchange) ?? named;
+  const match = matchAttempt(home, exchange, origin, outsider);
   const { earlier, relation, linked, conflicting } = match;
   if (relation !== "copy" || (entries && earlier && isAccepted(earlier))) {
     const pinned = Boolean(session.policy.pinRecipe);
@@ -57,9 +60,9 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
     file(session.dossier, entry, origin.sender);
   }
 
-  const full = !earlier && named.attempts.length >= (rejected ? MAX_ATTEMPTS_FOR_REJECTED : MAX_ATTEMPTS);
-  const pair = full ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : named;
-  const attempt = earlier ?? newAttempt(request, record);
+  const full = !earlier && home.attempts.length >= (rejected || outsider ? MAX_ATTEMPTS_FOR_UNTRUSTED : MAX_ATTEMPTS);
+  const pair = full ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : home;
+  const attempt = earlier ?? newAttempt(request, record, isSound(exchange) ? undefined : markOf(origin.sender));
   const fresh = newFailures(bench, pair, () => {
     if (!earlier) pair.attempts.push(attempt);
     updateAttempt(attempt, exchange, match);
@@ -73,9 +76,16 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   if (step && (answer || exchange.failure)) stopWaiting(bench, step, attempt);
   for (const [index, failure] of fresh.entries()) announce(bench, pair, failure, time, parents[index]);
 
-  if (rejected || request.signature.status === "invalid") return;
-  session.agentId ??= request.summary.agentId;
-  foldReferences(bench, exchange, record);
+  if (request.signature.status === "invalid") return;
+  if (isAccepted(attempt)) session.agentId ??= request.summary.agentId;
+  foldReferences(bench, exchange, attempt, record);
+}
+
+/** Where a request that waits for its answer was filed, if its own pair was full. */
+function spilledPair(bench: Workbench, named: Pair, { request }: Exchange): Pair | undefined {
+  if (named.attempts.length < MAX_ATTEMPTS_FOR_UNTRUSTED) return undefined;
+  const step = bench.session.waiting.findLast(({ mark }) => mark === request.mark);
+  return step && bench.pair(step.pair);
 }
 
 /** Makes the step's event, which takes the place, and the failures, of any that was waiting for it. */
@@ -105,11 +115,11 @@ function enqueue(bench: Workbench, pair: Pair, attempt: Attempt, exchange: Excha
     deviations: deviations.length > 0 ? deviations : undefined,
   };
   const inherited = [...(reports?.event.failures ?? []), ...(unanswered?.event.failures ?? [])];
-  if (rejected) for (const failure of inherited) place(bench, pair, failure, request.time);
+  if (rejected) placeAgain(bench, pair, inherited, event);
   else if (inherited.length > 0) event.failures = inherited;
 
   const step: Waiting = { pair: pair.key, mark: request.mark, since: bench.session.touchedAt, event };
-  if (late) step.under = hasSpan(request.method) ? spanOf(pair, attempt) : ROOT_SPAN;
+  if (known && !unanswered) step.under = hasSpan(request.method) ? spanOf(pair, attempt) : ROOT_SPAN;
   bench.session.waiting.push(step);
   return step;
 }
@@ -125,24 +135,3 @@ function spanName(pair: Pair, attempt: Attempt): string {
 }
 
 const REJECTED_SPAN = "rejected:";
-
-/** A result tells that its call ran; a request that carries an approval tells how a held call ended. */
-function foldReferences(bench: Workbench, { request, answer }: Exchange, record: number): void {
-  const { result, approves, time } = request;
-  const claims = (requestId: string, change: (claims: Claims) => void) => {
-    const pair = bench.pair(pairKey(requestId));
-    change(claimsOf(pair, { requestId, time, record }));
-    bench.rejudge(pair);
-  };
-  if (result) {
-    claims(result.of, (known) => {
-      if (known.result !== "ran") known.result = result.ran ? "ran" : "blocked";
-    });
-  }
-  const decision = answer?.summary.decision?.decision;
-  if (approves !== undefined && decision) {
-    claims(approves, (known) => {
-      if (known.approval !== "granted") known.approval = decision === "deny" ? "refused" : "granted";
-    });
-  }
-}

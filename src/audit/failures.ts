@@ -1,10 +1,10 @@
 import { hasSpan } from "../map/tables.js";
-import { ROOT_SPAN } from "../model/event.js";
+import { ROOT_SPAN, type StepEvent } from "../model/event.js";
 import type { FailureReport } from "../model/fact.js";
 import type { Claims, Pair, StepFields } from "../model/pair.js";
 import type { Failure } from "../model/step.js";
-import { failuresOf, isAccepted, sameFailure } from "./outcome.js";
-import { touchRoot } from "./trace.js";
+import { failuresOf, isAccepted, isNews, sameFailure } from "./outcome.js";
+import { leave, touchRoot } from "./trace.js";
 import { spanOf } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
 
@@ -23,9 +23,7 @@ export function newFailures(bench: Workbench, pair: Pair, change: () => void): F
   const before = failuresOf(pair, bench.session.terms);
   change();
   bench.rejudge(pair);
-  return failuresOf(pair, bench.session.terms).filter(
-    (failure) => !before.some((known) => sameFailure(known, failure)),
-  );
+  return failuresOf(pair, bench.session.terms).filter((failure) => isNews(failure, before));
 }
 
 export function claimsOf(pair: Pair, about: StepFields): Claims {
@@ -65,6 +63,16 @@ export function announce(bench: Workbench, pair: Pair, failure: Failure, time: n
   });
 }
 
+/** Finds another span for failures that were announced on a step which has since been refused. */
+export function placeAgain(bench: Workbench, pair: Pair, announced: Failure[], refused: StepEvent): void {
+  const { sessionId, requestId, method, time } = refused;
+  const failures = announced.filter((failure) => place(bench, pair, failure, time) !== undefined);
+  const { outcome, ran = "unknown" } = pair.rows.find((row) => row.outcome !== "rejected") ?? {};
+  if (failures.length === 0 || !outcome) return;
+  const key = `reports:${refused.key}`;
+  leave(bench, { kind: "step", key, sessionId, requestId, method, outcome, ran, time, endTime: time, failures });
+}
+
 /** Puts a failure on a span that has yet to leave. If there is none, returns the span that its own goes under. */
 export function place(bench: Workbench, pair: Pair, failure: Failure, time: number): string | undefined {
   const { session } = bench;
@@ -78,7 +86,8 @@ export function place(bench: Workbench, pair: Pair, failure: Failure, time: numb
   const waiting = session.waiting.findLast((step) => step.pair === pair.key && step.event.outcome !== "rejected");
   if (waiting) {
     waiting.event.failures = [...(waiting.event.failures ?? []), failure];
-    return undefined;
+    // A late answer's span carries only the answer.
+    return waiting.under;
   }
   const attempt = pair.attempts.find(isAccepted);
   if (attempt) return hasSpan(attempt.method) ? spanOf(pair, attempt) : ROOT_SPAN;

@@ -7,7 +7,7 @@ import { isOutsider } from "./dossier.js";
 import { exchangeKey, foldExchange, refusalReport, spawnOf } from "./exchange.js";
 import { announce, foldFailure, place } from "./failures.js";
 import { review } from "./findings.js";
-import { failuresOf, sameFailure } from "./outcome.js";
+import { failuresOf, isNews } from "./outcome.js";
 import { linkToSpawner, turnMemo } from "./trace.js";
 import { limitWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
@@ -110,8 +110,7 @@ function changeTerms(bench: Workbench, terms: Terms | undefined): void {
     bench.rejudge(pair);
     const time = pair.rows[0]?.time ?? session.touchedAt;
     for (const failure of failuresOf(pair, terms)) {
-      if (known.some((other) => sameFailure(other, failure))) continue;
-      announce(bench, pair, failure, time, place(bench, pair, failure, time));
+      if (isNews(failure, known)) announce(bench, pair, failure, time, place(bench, pair, failure, time));
     }
   }
 }

@@ -35,6 +35,10 @@ function failureInAnswer(attempt: Attempt, terms: Terms | undefined): Failure | 
 const sameKind = (a: Failure, b: Failure) => a.class === b.class && a.reported_by === b.reported_by;
 export const sameFailure = (a: Failure, b: Failure): boolean => sameKind(a, b) && a.posture === b.posture;
 
+/** A Guardian's failure is one failure, also when its posture is learnt later, from the handshake or a report. */
+export const isNews = (failure: Failure, known: Failure[]): boolean =>
+  !known.some((other) => (failure.reported_by === "guardian" ? sameKind : sameFailure)(other, failure));
+
 /** Every failure on a pair, reported or shown by an answer. */
 export function failuresOf(pair: Pair, terms: Terms | undefined): Failure[] {
   let failures = pair.claims?.failures ?? [];
@@ -71,8 +75,14 @@ function leadingFailure(failures: Failure[]): Failure | undefined {
   return failures.toSorted((a, b) => weight(b) - weight(a) || (a.class < b.class ? -1 : 1))[0];
 }
 
+function resultOf(claims: Claims | undefined): Claims["result"] {
+  if (!claims?.unanswered) return claims?.result;
+  return [claims.result, ...Object.values(claims.unanswered)].includes("ran") ? "ran" : "blocked";
+}
+
 function whetherItRan(claims: Claims | undefined, failure: Failure | undefined): Ran {
-  if (claims?.result) return claims.result === "ran" ? "yes" : "no";
+  const result = resultOf(claims);
+  if (result) return result === "ran" ? "yes" : "no";
   if (failure?.reported_by !== "observed_agent") return "unknown";
   return failsOpen(failure) ? "yes" : "no";
 }
@@ -81,9 +91,10 @@ function verdictOutcome(attempt: Attempt, claims: Claims | undefined, session: S
   const { decision, method } = attempt;
   if (!isStep(method)) return attempt.answerMark ? "decided" : "unresolved";
   const held = decision === "ask" || decision === "defer";
-  if (claims?.result === "ran" && (decision === "deny" || (held && claims.approval === "refused"))) return "violated";
+  const result = resultOf(claims);
+  if (result === "ran" && (decision === "deny" || (held && claims?.approval === "refused"))) return "violated";
   if (session.terms ? !evaluates(session.terms, method) : session.unguarded) return "ungoverned";
-  if (!decision || (held && !claims?.approval && !claims?.result)) return "unresolved";
+  if (!decision || (held && !claims?.approval && !result)) return "unresolved";
   return "decided";
 }
 

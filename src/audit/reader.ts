@@ -113,7 +113,7 @@ function failureReport(message: Extract<Message, { kind: "report" }>, reading: R
     time: message.observedAt ?? receivedAt,
     failure: message.failure,
     mark: markOf(
-      `${reading.resendMark ?? origin.position}${reading.facts.length}${JSON.stringify([message.failure, message.observedAt])}`,
+      `${reading.resendMark ?? [origin.stream, origin.position]}:${reading.facts.length}${JSON.stringify([message.failure, message.observedAt])}`,
     ),
   };
 }

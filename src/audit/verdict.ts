@@ -1,7 +1,7 @@
 import { GENESIS } from "../acs/chain.js";
 import type { Evidence, Policy, Segment, Session } from "../model/session.js";
 import { type Assessment, FAULTS, type Fault, type FaultCode, VERDICTS, verdictOf } from "../model/verdict.js";
-import { heldBetween, inOrder } from "./chain.js";
+import { heldBetween, inOrder, MAX_SUBSET } from "./chain.js";
 import { weighed } from "./dossier.js";
 
 /** The verdict on what a session holds now. Gaps count at once: only findings wait out a grace period. */
@@ -92,14 +92,20 @@ function chainFaults(evidence: Evidence, policy: Policy): Fault[] {
   const add = (code: FaultCode, at?: Pick<Segment, "first"> & Partial<Segment>) => {
     const known = faults.get(code);
     const { requestId, where, time } = at?.first ?? {};
-    if (known) known.count++;
-    else faults.set(code, { code, count: 1, requestId, where, time, provisionalSince: at?.since });
+    if (!known) faults.set(code, { code, count: 1, requestId, where, time, provisionalSince: at?.since });
+    else {
+      known.count++;
+      // A new gap must not retract the finding of an old one.
+      if (at?.since !== undefined) known.provisionalSince = Math.min(known.provisionalSince ?? 0, at.since);
+    }
   };
 
   if (evidence.exchanges === 0) add("no_exchanges");
   else if (!sealed(evidence)) add("end_missing");
   if (chain.heads === 0 && evidence.decisions > 0) add("no_heads");
   else if (chain.heads === 0 && evidence.exchanges > 0) add("start_missing");
+  const lostAnswer = chain.bridged.some(({ refused }) => refused === "as_replay");
+  if (lostAnswer && !evidence.remarks.answer_missing) add("answer_missing");
   if (chain.disorder) add("out_of_order", { first: chain.disorder });
   if (chain.scattered) add("too_scattered");
   else if (chain.abandoned > 0) add(chain.recipeProven ? "too_scattered" : "entries_unavailable");
@@ -117,13 +123,16 @@ function chainFaults(evidence: Evidence, policy: Policy): Fault[] {
 function gapBefore(
   segment: Segment,
   before: Segment | undefined,
-  { chain }: Evidence,
+  { chain, started, steps }: Evidence,
   recipe: boolean,
 ): FaultCode | undefined {
-  if (segment.from === GENESIS) return before ? "chain_restarted" : undefined;
+  // With no sessionStart, this could be the chain that a restart began, with all before it removed.
+  if (segment.from === GENESIS) return before ? "chain_restarted" : started ? undefined : "start_missing";
   if (segment.from === null && !recipe) return "entries_unavailable";
-  if (segment.unsettled) return "chain_unsettled";
+  const held = heldBetween(chain, before, segment).length;
+  const forgotten = steps > chain.heads && (chain.forgottenUntil ?? -1) >= (before?.last.time ?? 0);
+  if (held > MAX_SUBSET || forgotten || (held > 0 && segment.untried)) return "chain_unsettled";
   if (segment.from === null) return before || segment.startsSession ? "chain_mismatch" : "start_missing";
   if (!before) return "start_missing";
-  return !recipe && heldBetween(chain, before, segment).length > 0 ? "chain_interrupted" : "step_missing";
+  return !recipe && held > 0 ? "chain_interrupted" : "step_missing";
 }

@@ -29,11 +29,13 @@ export function stopWaiting(bench: Workbench, step: Waiting, known?: Attempt): v
   const { event, under } = step;
   event.outcome = row?.outcome ?? event.outcome;
   event.ran = row?.ran ?? event.ran;
-  if (under !== undefined) {
+  if (under !== undefined && event.outcome !== "rejected") {
     bench.emit({ ...event, kind: "answer", place: { name: event.key, parent: under } });
     return;
   }
   const span = leave(bench, event);
+  // The span that left before the refusal came keeps its name, so that no later step takes it.
+  if (under !== undefined) return;
   if (attempt) attempt.span = span === usualSpan(pair.key) ? undefined : span;
   else if (pair.claims) pair.claims.left = true;
   bench.changedPairs.add(pair);

@@ -16,6 +16,8 @@ export class Pairing {
   readonly #remembered = new Map<string, Remembered>();
   /** The requests on each lane's latest request line. They are kept once answered, as an answer can be withdrawn. */
   readonly #latest = new Map<string, Remembered[]>();
+  /** Those of them that have no answer yet. */
+  readonly #open = new WeakMap<Remembered[], Set<Remembered>>();
   #changes = new Map<string, Remembered | undefined>();
 
   constructor(stored: Remembered[] = []) {
@@ -26,12 +28,14 @@ export class Pairing {
 
   remember(one: Remembered): void {
     let latest = this.#latest.get(one.lane);
-    if (latest?.[0]?.request.where.position !== one.request.where.position) {
+    if (!latest || latest[0]?.request.where.position !== one.request.where.position) {
       for (const earlier of latest ?? []) if (earlier.answered) this.#forget(earlier);
       latest = [];
       this.#latest.set(one.lane, latest);
+      this.#open.set(latest, new Set());
     }
-    latest?.push(one);
+    latest.push(one);
+    if (!one.answered) this.#open.get(latest)?.add(one);
     this.#remembered.delete(keyOf(one));
     this.#remembered.set(keyOf(one), one);
     this.#changes.set(keyOf(one), one);
@@ -42,9 +46,11 @@ export class Pairing {
   answer(lane: string, rpcId: string | undefined): CheckedRequest[] {
     const named = rpcId === undefined ? undefined : this.#remembered.get(`${lane}\n${rpcId}`);
     const latest = this.#latest.get(lane) ?? [];
-    const open = named ? [named] : latest.filter((one) => !one.answered);
-    if (!named && rpcId !== undefined && open.length > 1) return [];
+    const unanswered = this.#open.get(latest) ?? new Set();
+    if (!named && rpcId !== undefined && unanswered.size > 1) return [];
+    const open = named ? [named] : [...unanswered];
     for (const one of open) {
+      unanswered.delete(one);
       one.answered = true;
       if (one.request.where.position !== latest[0]?.request.where.position) this.#forget(one);
       else this.#changes.set(keyOf(one), one);

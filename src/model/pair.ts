@@ -28,6 +28,8 @@ export interface Attempt extends StepFields {
   /** Of the head, published or reached by entries. With no head, of the stream that the answer came in. */
   placeMark?: string;
   hasEntries?: true;
+  /** A mark of the sender, if it was first recorded without valid signatures or with a defect. */
+  suspect?: string;
   /** The name of its span, where that is not the usual one. */
   span?: string;
 }
@@ -38,6 +40,8 @@ export interface Claims {
   about: StepFields;
   failures?: Failure[];
   result?: "ran" | "blocked";
+  /** Results with no answer yet, by their request's mark. They count unless the Guardian refuses them. */
+  unanswered?: Record<string, "ran" | "blocked">;
   approval?: "granted" | "refused";
   /** A span has left for the failures alone. */
   left?: true;

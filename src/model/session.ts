@@ -32,13 +32,14 @@ export interface Segment {
   last: Point;
   startsSession: boolean;
   endsSession: boolean;
-  /** The head before sessionEnd, which a subagent's parent may quote as its last. */
+  /** The head before the last step. If that is sessionEnd, a subagent's parent may quote it as the last. */
   beforeEnd?: string;
   /** When the first entry was received. */
   since: number;
   /** What was last tried in order to reach this segment through unanswered requests. */
   tried?: string;
-  unsettled?: true;
+  /** That try was cut short, because the session had used up its allowance. */
+  untried?: true;
 }
 
 /** A request that got no head, and so may or may not have been chained. */
@@ -46,13 +47,19 @@ export interface Held {
   mark: string;
   time: number;
   content: string;
+  /** A refusal was taken for its answer. If the chain includes it, the refusal was of another use of it. */
+  refused?: "as_replay" | "outright";
 }
 
 export interface Chain {
   segments: Segment[];
   held: Held[];
-  /** Held requests that turned out to be chained, with their hashes. */
-  bridged: { mark: string; hash: string }[];
+  /** Held requests that turned out to be chained, with their hashes and, in a transcript, the step they led to. */
+  bridged: (Pick<Held, "mark" | "refused"> & { hash: string; next?: Point })[];
+  /** The time of the latest request that no longer fitted among the held. */
+  forgottenUntil?: number;
+  /** How many subsets of held requests have been tried in large searches. */
+  searched?: number;
   /** How many heads were published. */
   heads: number;
   recipeProven?: true;
@@ -79,6 +86,7 @@ export interface Evidence {
   deviating: number;
   /** The first caveat to a valid signature. */
   caveat?: string;
+  started?: true;
   ended?: true;
   remarks: Partial<Record<FaultCode, Remark>>;
   chain: Chain;
