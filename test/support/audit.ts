@@ -1,0 +1,147 @@
+import { asObject, type JsonObject } from "../../src/acs/json.js";
+import { TOOL_CALL_REQUEST, TOOL_CALL_RESULT } from "../../src/acs/protocol.js";
+import { type SessionReport, sessionReport } from "../../src/app/verify/report.js";
+import { conclude, SubagentClaims } from "../../src/audit/audited.js";
+import { Keyring, type Keys } from "../../src/audit/check/keyring.js";
+import { MemoryDesk } from "../../src/audit/memory-desk.js";
+import { dueAt, type Tick, tick } from "../../src/audit/tick.js";
+import { hasVerdict } from "../../src/audit/verdict.js";
+import { toOcsf } from "../../src/map/ocsf.js";
+import { toSpans } from "../../src/map/spans.js";
+import type { SessionEvent } from "../../src/model/event.js";
+import type { Problem } from "../../src/model/fact.js";
+import type { Policy } from "../../src/model/session.js";
+import { type NativeRecord, toTranscript } from "../../src/simulate/records.js";
+import { type Answer, SessionBuilder, type SessionOptions } from "../../src/simulate/session-builder.js";
+
+export const KEY = { id: "test", secret: Buffer.alloc(32, 7) };
+export const KEYS: Keys = { secrets: new Map([[KEY.id, [KEY.secret]]]) };
+export const PATIENCE = { graceMs: 1000, idleMs: 5000 };
+
+/** An object is written as JSON; text and bytes are taken as they are. */
+export type Input = object | string;
+export type AuditOptions = { keys?: Keys; policy?: Policy };
+
+/** The audit in memory, with a clock that the test moves. */
+export class Audit {
+  readonly events: SessionEvent[] = [];
+  readonly problems: Problem[] = [];
+  readonly desk = new MemoryDesk((event) => this.events.push(structuredClone(event)));
+  now = Date.UTC(2027, 0, 2);
+  readonly #subagents = new SubagentClaims();
+  readonly #keyring: Keyring;
+  #line = 0;
+
+  constructor(private readonly options: AuditOptions = {}) {
+    this.#keyring = new Keyring(options.keys ?? KEYS);
+  }
+
+  take(records: Input[], { sender = "files", stream = sender }: { sender?: string; stream?: string } = {}): this {
+    for (const record of records) {
+      const bytes = Buffer.isBuffer(record)
+        ? record
+        : Buffer.from(typeof record === "string" ? record : JSON.stringify(record));
+      const origin = { stream, sender, position: this.#line, line: ++this.#line };
+      const raw = { origin, bytes, receivedAt: ++this.now };
+      const { facts, problem } = this.desk.take(raw, this.#keyring, this.options.policy ?? {});
+      for (const fact of facts) this.#subagents.note(fact);
+      if (problem) this.problems.push(problem);
+    }
+    return this;
+  }
+
+  wait(milliseconds: number): this {
+    this.now += milliseconds;
+    return this.#tick(this.now);
+  }
+
+  finish(): this {
+    return this.#tick("end_of_input");
+  }
+
+  /** Throws if a session is due again at once, which would make the worker spin. */
+  #tick(now: Tick): this {
+    for (const session of this.desk.sessions()) {
+      tick(this.desk.bench(session.id), now, PATIENCE);
+      const due = dueAt(session, PATIENCE);
+      if (due !== undefined && (now === "end_of_input" || due <= now)) throw new Error(`Due at ${due} after ${now}.`);
+    }
+    return this;
+  }
+
+  get reports(): SessionReport[] {
+    const sessions = new Map([...this.desk.sessions()].filter(hasVerdict).map((one) => [one.id, conclude(one)]));
+    this.#subagents.check(sessions);
+    return [...sessions.values()].map(sessionReport);
+  }
+
+  /** The verdict and the fault codes of a session, by default the first, as in "broken: step_missing". */
+  result(sessionId?: string): string {
+    const report = this.reports.find(({ session_id: id }) => id === (sessionId ?? id));
+    const codes = [...new Set(report?.faults.map(({ code }) => code))].sort();
+    return codes.length > 0 ? `${report?.verdict}: ${codes.join(" ")}` : (report?.verdict ?? "none");
+  }
+
+  get rows() {
+    const pairs = [...this.desk.sessions()].flatMap(({ id }) => [...this.desk.bench(id).book.pairs.values()]);
+    return pairs.flatMap(({ rows }) => rows).filter(({ outcome }) => outcome);
+  }
+
+  /** Each row under a request id, as "outcome/ran". */
+  outcomes(requestId: string): string[] {
+    return this.rows
+      .filter((row) => row.requestId === requestId)
+      .map(({ outcome, ran }) => `${outcome}/${ran}`)
+      .sort();
+  }
+
+  get findings() {
+    return this.events.filter((event) => event.kind === "finding");
+  }
+
+  get ocsf() {
+    return this.events.flatMap((event) => toOcsf(event, { allowClass: 6002 })) as JsonObject[];
+  }
+
+  get spans() {
+    return this.events.flatMap(toSpans);
+  }
+
+  /** What must hold of any finished export, in words for each thing that does not. */
+  get exportFaults(): string[] {
+    const { spans } = this;
+    const ids = spans.map(({ traceId, spanId }) => traceId + spanId);
+    const known = new Set(ids);
+    const uids = this.ocsf.map(({ metadata }) => asObject(metadata).uid);
+    const failures = this.events.filter(({ kind }) => kind === "failure").length;
+    const shown = spans.flatMap(({ events }) => events).filter(({ name }) => name === "acs.decision.failure").length;
+    const orphans = spans.filter(({ traceId, parentSpanId }) => parentSpanId && !known.has(traceId + parentSpanId));
+    return [
+      ...orphans.map(({ name }) => `${name} has no parent`),
+      ...(known.size < ids.length ? ["a span id repeats"] : []),
+      ...(new Set(uids).size < uids.length ? ["an OCSF uid repeats"] : []),
+      ...(shown === failures ? [] : [`spans show ${shown} of ${failures} failures`]),
+    ];
+  }
+}
+
+export const audit = (records: Input[], options?: AuditOptions): Audit => new Audit(options).take(records).finish();
+
+/** A signed session: the handshake, sessionStart, whatever `play` sends, and sessionEnd. */
+export function scripted(play: (session: SessionBuilder) => unknown = call, options?: SessionOptions): SessionBuilder {
+  const session = new SessionBuilder({ key: KEY, ...options });
+  session.hello();
+  session.start();
+  play(session);
+  session.end();
+  return session;
+}
+
+export const CALL = { tool: { name: "shell" }, arguments: { command: { value: "ls" } } };
+export const call = (session: SessionBuilder, answer?: Answer) => session.send(TOOL_CALL_REQUEST, CALL, answer);
+
+export const reportResult = (session: SessionBuilder, of: string, exit_status = "success", answer?: Answer) =>
+  session.send(TOOL_CALL_RESULT, { tool: CALL.tool, request_id_ref: of, exit_status, outputs: [] }, answer);
+
+export const refusal = (code = -32005): Answer => ({ error: { code, message: "Refused" } });
+export const transcript = (records: NativeRecord[]): JsonObject[] => records.flatMap(toTranscript);

@@ -1,0 +1,57 @@
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { Random } from "../../src/simulate/random.js";
+import type { ExchangeRecord } from "../../src/simulate/records.js";
+import { ENTRY_STYLES, INCIDENT_NAMES, simulateSessions } from "../../src/simulate/traffic.js";
+import { Audit, audit, KEY } from "../support/audit.js";
+
+function shuffledWithTicks(records: object[], seed: number): Audit {
+  const random = new Random(seed);
+  const run = new Audit();
+  const keyed = records.map((record) => ({ record, key: random.fraction() }));
+  for (const { record } of keyed.sort((a, b) => a.key - b.key)) {
+    run.take([record]);
+    if (random.chance(0.05)) run.wait(random.pick([500, 1500, 6000]));
+  }
+  return run.finish();
+}
+
+function conclusions(run: Audit) {
+  const findings = new Map(run.findings.map(({ sessionId, change }) => [sessionId, change]));
+  const decisions = run.events.flatMap((event) =>
+    "answer" in event && event.answer?.decision ? [event.requestId] : [],
+  );
+  return {
+    verdicts: Object.fromEntries(run.reports.map(({ session_id: id }) => [id, run.result(id)])),
+    rows: run.rows.map(({ requestId, outcome, ran }) => `${requestId} ${outcome} ${ran}`).sort(),
+    findings: [...findings].flatMap(([id, change]) => (change === "retracted" ? [] : [id])).sort(),
+    failures: run.events
+      .flatMap((event) =>
+        event.kind === "failure" ? [`${event.requestId} ${event.failure.class} ${event.failure.reported_by}`] : [],
+      )
+      .sort(),
+    decisions: decisions.sort(),
+    decisionsOnSpans: run.spans.flatMap(({ events }) => events).filter(({ name }) => name === "acs.decision").length,
+  };
+}
+
+describe.each(ENTRY_STYLES)("native records with entries: %s", (entries) => {
+  it.each(["once", "also as bare requests"])("recorded %s, give one result in any order and with any ticks", (how) => {
+    const property = fc.property(fc.nat(), (seed) => {
+      const options = { seed, sessions: 18, steps: 260, key: KEY, entries, failureRate: 0.2, plant: INCIDENT_NAMES };
+      const records = simulateSessions(options).flatMap((session) => session.records) as unknown as ExchangeRecord[];
+      const asked = how === "once" ? [] : records.filter(({ request }) => request).map(({ request }) => ({ request }));
+      const [ordered, shuffled] = [audit(records), shuffledWithTicks([...records, ...asked], seed)];
+      expect(conclusions(shuffled)).toEqual(conclusions(ordered));
+      expect([...ordered.exportFaults, ...shuffled.exportFaults]).toEqual([]);
+
+      const { spans } = shuffled;
+      const spawners = spans.filter(({ name }) => name === "acs.subagent").map(({ spanId }) => spanId);
+      const links = spans
+        .flatMap((span) => span.links)
+        .filter(({ attributes }) => attributes["acs_trail.link"] === "spawned_by");
+      expect(links.map(({ spanId }) => spanId).sort()).toEqual(spawners.sort());
+    });
+    fc.assert(property, { seed: 3, numRuns: 4, endOnFailure: true });
+  });
+});
