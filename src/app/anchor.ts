@@ -1,28 +1,15 @@
-import { mkdir, stat } from "node:fs/promises";
-import { dirname } from "node:path";
-import { type Checkpoint, parseCheckpoint, signCheckpoint, verifyCheckpoint } from "../evidence/checkpoint.js";
-import { consistencyNodes, consistencyProof, Frontier, frontierNodes } from "../evidence/log-tree.js";
-import { leafHash, verifyConsistency } from "../evidence/merkle.js";
+import { stat } from "node:fs/promises";
+import { type Checkpoint, parseCheckpoint, verifyCheckpoint } from "../evidence/checkpoint.js";
 import { Batch } from "../ledger/batch.js";
 import type { Database, Sql } from "../ledger/database.js";
-import {
-  claimOrigin,
-  type LogHead,
-  lockLogHead,
-  noteCheckpointSent,
-  readLeaves,
-  readLogHead,
-  readNodes,
-  storeCheckpoint,
-} from "../ledger/log.js";
-import { UserError } from "../model/errors.js";
+import { claimOrigin, type LogHead, lockLogHead, noteCheckpointSent, readLogHead, treeExtends } from "../ledger/log.js";
 import type { Log } from "../model/log.js";
 import { quoted } from "../model/text.js";
-import { readKeptCheckpoint } from "./checkpoint-file.js";
-import { initKeys, type Keys, keyFilePath, loadKeys, newOrigin, rotateKeys } from "./keys/key-store.js";
-import { replacePrivateFile } from "./keys/write-private-file.js";
+import { CannotSign, extendLog, NEW_LOG, signedFrontier } from "./anchoring/extend-log.js";
+import { keepCheckpoint, readKeptCheckpoint } from "./checkpoint-file.js";
+import { initKeys, type Keys, keyFilePath, loadKeys, newOrigin } from "./keys/key-store.js";
 
-const LEAVES_AT_ONCE = 10_000;
+export { CannotSign };
 
 export interface AnchorSettings {
   dataDir: string;
@@ -30,11 +17,6 @@ export interface AnchorSettings {
   file: string;
   sendEveryMs: number;
 }
-
-/** Signing has stopped, and an operator must act. The check is made again each time, so a remedy takes at once. */
-export class CannotSign extends UserError {}
-
-const NEW_LOG = 'After a real restore, run "acs-trail checkpoint --new-log".';
 
 /** Appends committed batches to the Merkle log and signs its head. Every worker runs one; the database admits one. */
 export class Anchorer {
@@ -77,7 +59,7 @@ export class Anchorer {
       if (!head) return undefined;
       const stored = this.#checkStored(head, keys);
       for (const earlier of kept) await checkExtends(sql, stored, earlier);
-      const signed = (await extend(sql, head, stored, keys)) ?? head.note;
+      const signed = (await extendLog(sql, await signedFrontier(sql, stored), keys.signer)) ?? head.note;
       const checkpoint = signed === null ? undefined : parseCheckpoint(signed);
       if (signed && checkpoint && this.#isDueToSend(head, checkpoint.size, sendNow))
         await send(sql, checkpoint, signed);
@@ -87,35 +69,15 @@ export class Anchorer {
     return this.#known?.checkpoint.size ?? 0;
   }
 
-  /** After a restore, or the loss of the keys: signs the surviving leaves under a new origin, citing the last checkpoint. */
-  async startNewLog(lastCheckpoint: string | undefined): Promise<string> {
-    const { dataDir, file } = this.settings;
-    const follows = lastCheckpoint ?? (await readKeptCheckpoint(file)) ?? (await readLogHead(this.database)).note;
-    if (!follows) throw new UserError("There is no earlier checkpoint to cite, so no new log is needed.");
-    const origin = newOrigin();
-    const keys = await ((await loadKeys(dataDir)) ? rotateKeys : initKeys)(dataDir, { origin });
-    await this.database.transaction((sql) => new Batch(Date.now(), { follows }).write(sql));
-    for (;;) {
-      const note = await this.database.transaction(async (sql) => {
-        const head = await lockLogHead(sql);
-        if (!head) return undefined;
-        return (await extend(sql, head, head.note ? parseCheckpoint(head.note) : undefined, keys)) ?? head.note;
-      });
-      if (!note) continue;
-      await this.#publish(note);
-      return note;
-    }
-  }
-
   #isDueToSend({ sent_size: sentSize, sent_at: sentAt }: LogHead, size: number, now: boolean): boolean {
-    return size > sentSize && (now || Date.now() - (sentAt?.getTime() ?? 0) >= this.settings.sendEveryMs);
+    // A time in the future, from a wrong clock or a doctored row, must not hold checkpoints back.
+    return size > sentSize && (now || Math.abs(Date.now() - Number(sentAt)) >= this.settings.sendEveryMs);
   }
 
   async #publish(note: string): Promise<void> {
     const checkpoint = parseCheckpoint(note);
     if (!checkpoint || note === this.#known?.note) return;
-    await mkdir(dirname(this.settings.file), { recursive: true });
-    await replacePrivateFile(this.settings.file, note);
+    await keepCheckpoint(this.settings.file, note);
     this.#known = { note, checkpoint };
   }
 
@@ -157,45 +119,17 @@ export class Anchorer {
   }
 }
 
-const wentBack = (what: string) =>
-  new CannotSign(`Signing has stopped: the database has gone back behind its last checkpoint (${what}). ${NEW_LOG}`);
-
 async function checkExtends(sql: Sql, stored: Checkpoint | undefined, earlier: Checkpoint): Promise<void> {
-  if (!stored || stored.size < earlier.size)
-    throw wentBack(`${earlier.size} batches were signed, and it knows of ${stored?.size ?? 0}`);
-  const nodes = await readNodes(sql, consistencyNodes(earlier.size, stored.size));
-  const proof = consistencyProof(earlier.size, stored.size, nodes);
-  if (!proof || !verifyConsistency(earlier.size, earlier.root, stored.size, stored.root, proof)) {
-    throw wentBack(`its first ${earlier.size} batches are not those that were signed`);
-  }
-}
-
-/** Returns the new checkpoint, or undefined if there are no new leaves. The stored tree is trusted only as signed. */
-async function extend(sql: Sql, head: LogHead, stored: Checkpoint | undefined, { signer }: Keys) {
+  if (stored && (await treeExtends(sql, stored, earlier))) return;
   const size = stored?.size ?? 0;
-  const ids = frontierNodes(size);
-  const lookup = await readNodes(sql, size > 0 ? [...ids, { level: 0, index: size - 1 }] : []);
-  const hashes = ids.flatMap(({ level, index }) => lookup(level, index) ?? []).filter(({ length }) => length === 32);
-  const frontier = hashes.length === ids.length ? new Frontier(size, hashes) : undefined;
-  if (!frontier || (stored && !frontier.root().equals(stored.root))) {
-    throw new CannotSign(
-      'Signing has stopped: the stored Merkle tree is not the one that was signed. Run "acs-trail verify --all".',
-    );
-  }
-  const leaves = await readLeaves(sql, Math.max(size - 1, 0), LEAVES_AT_ONCE);
-  const last = size > 0 ? leaves.shift() : undefined;
-  if (size > 0 && (head.batches < size || !last || !lookup(0, size - 1)?.equals(leafHash(last.leaf)))) {
-    throw wentBack(`batch ${size - 1} is not the one that was signed`);
-  }
-  if (leaves.length === 0) return undefined;
-  const nodes = leaves.flatMap(({ seq, leaf }) => {
-    if (seq !== frontier.size)
-      throw new CannotSign(`Signing has stopped: batch ${frontier.size} is missing from the ledger.`);
-    return frontier.append(leafHash(leaf));
-  });
-  const note = signCheckpoint({ origin: signer.origin, size: frontier.size, root: frontier.root() }, signer);
-  await storeCheckpoint(sql, signer.origin, note, nodes);
-  return note;
+  const how =
+    size < earlier.size
+      ? `${earlier.size} batches were signed, and it knows of ${size}`
+      : `its first ${earlier.size} batches are not those that were signed`;
+  const otherCause = stored ? "" : " If this is another ledger, give it a --data-dir of its own.";
+  throw new CannotSign(
+    `Signing has stopped: the database has gone back behind its last checkpoint (${how}). ${NEW_LOG}${otherCause}`,
+  );
 }
 
 /** As an event, a checkpoint reaches every sink with the guarantees of any other. */

@@ -1,6 +1,6 @@
 import { Keyring } from "../audit/check/keyring.js";
 import { read } from "../audit/reader.js";
-import { rawOf } from "../audit/receipt.js";
+import { asReceived, rawOf } from "../audit/receipt.js";
 import { Pairing } from "../decode/pairing.js";
 import { sessionTag } from "../evidence/anchor.js";
 import { BUNDLE_FORMAT, type BundleLine, recordLine } from "../evidence/bundle.js";
@@ -15,6 +15,8 @@ import type { Log } from "../model/log.js";
 import { quoted } from "../model/text.js";
 import { storedAnchors } from "./verify/stored-anchors.js";
 
+export class DamagedEvidence extends UserError {}
+
 /** The lines of a bundle: what the newest checkpoint covers of a session and, if asked, of its subagents at any depth. */
 export async function* bundleLines(
   sql: Sql,
@@ -25,7 +27,7 @@ export async function* bundleLines(
   const { note } = await readLogHead(sql);
   const size = (note && parseCheckpoint(note)?.size) || 0;
   const wanted = new Set([sessionId]);
-  const totals = { sessions: 0, records: 0 };
+  const totals = { sessions: 0, records: 0, anchors: 0 };
   for (const id of wanted) {
     let row: SessionRow | undefined;
     for await (const rows of sessionPages(sql, [id])) [row] = rows;
@@ -43,7 +45,10 @@ export async function* bundleLines(
     if (totals.sessions++ === 0) yield { type: "bundle", format: BUNDLE_FORMAT, checkpoint: note };
     totals.records += last;
     yield { type: "session", session_id: id };
-    yield* sessionLines(sql, row, { last, size, wanted, follow: subagents });
+    for await (const line of sessionLines(sql, row, { last, size, wanted, follow: subagents })) {
+      if (line.type === "anchor") totals.anchors++;
+      yield line;
+    }
   }
   yield { type: "end", ...totals };
 }
@@ -74,7 +79,7 @@ async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): A
       const stored = anchors.get(record);
       const proven = stored?.hash !== undefined && stored.seq < scope.size;
       if (!parts || (record.sealed !== null && !proven)) {
-        throw new UserError(
+        throw new DamagedEvidence(
           `Record ${record.n} of ${quoted(id)}, or its anchor, is damaged. Run "acs-trail verify --session".`,
         );
       }
@@ -109,10 +114,13 @@ function isOwnAlone(
   if (!header || header.sender === OWN_SENDER) return true;
   const pairing = pairings.get(header.stream) ?? new Pairing();
   pairings.set(header.stream, pairing);
-  const { facts, problem } = read(rawOf(header, bytes), pairing, NO_KEYS);
+  const { facts, problem } = asReceived(read(rawOf(header, bytes), pairing, NO_KEYS), header.checks);
   for (const fact of facts) {
-    const answered = fact.kind === "exchange" && fact.sessionId === id && fact.answer?.summary.decision;
-    if (scope.follow && answered && fact.request.subagent) scope.wanted.add(fact.request.subagent.sessionId);
+    if (!scope.follow || fact.kind !== "exchange" || fact.sessionId !== id) continue;
+    // A forged request must not draw a stranger's session into the bundle.
+    const { subagent, signature } = fact.request;
+    if (subagent && fact.answer?.summary.decision && signature.status !== "invalid")
+      scope.wanted.add(subagent.sessionId);
   }
   return !problem && facts.every(({ sessionId }) => scope.wanted.has(sessionId));
 }

@@ -1,8 +1,11 @@
 import { existsSync } from "node:fs";
-import { findCheckpoints, parseCheckpoint } from "../evidence/checkpoint.js";
+import { mkdir } from "node:fs/promises";
+import { dirname } from "node:path";
+import { findCheckpoints, parseCheckpoint, verifyCheckpoint } from "../evidence/checkpoint.js";
 import type { Trust } from "../evidence/trust.js";
 import { UserError } from "../model/errors.js";
 import { readSmallFile } from "./keys/read-small-file.js";
+import { replacePrivateFile } from "./keys/write-private-file.js";
 
 /** Room for a SIEM's export of some thousands. */
 const MAX_BYTES = 64 * 1024 * 1024;
@@ -20,9 +23,16 @@ export async function readCheckpoints(path: string): Promise<string[]> {
 export const readKeptCheckpoint = async (path: string): Promise<string | undefined> =>
   existsSync(path) ? (await readCheckpoints(path)).at(-1) : undefined;
 
+export async function keepCheckpoint(path: string, note: string): Promise<void> {
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await replacePrivateFile(path, note);
+}
+
 export interface OutsideCheckpoint {
   note: string;
   source: string;
+  /** From the worker's own file, which a restore of the whole machine would take back too. */
+  local?: boolean;
 }
 
 /** Those in `files`, and this machine's own if it is of a log that is trusted. */
@@ -31,6 +41,14 @@ export async function outsideCheckpoints(files: string[], keptFile: string, trus
   for (const source of files) for (const note of await readCheckpoints(source)) outside.push({ note, source });
   const kept = await readKeptCheckpoint(keptFile);
   const origin = kept && parseCheckpoint(kept)?.origin;
-  if (kept && trust?.keys.some((key) => key.origin === origin)) outside.push({ note: kept, source: keptFile });
+  if (kept && trust?.keys.some((key) => key.origin === origin))
+    outside.push({ note: kept, source: keptFile, local: true });
+  for (const { note, source } of outside) {
+    // A copy that was damaged on its way says nothing against the ledger. One by other keys does.
+    const checked = verifyCheckpoint(note, trust ?? { keys: [] });
+    if ("problem" in checked && checked.problem !== "untrusted") {
+      throw new UserError(`A checkpoint in ${source} is damaged or cut short. ${checked.reason}`);
+    }
+  }
   return outside;
 }

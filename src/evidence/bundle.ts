@@ -5,7 +5,7 @@ import { parseStrict } from "../acs/strict-json.js";
 import { MAX_RECORD_BYTES } from "../model/raw.js";
 import { type FrameParts, SALT_BYTES } from "./frame.js";
 
-// A bundle is JSON Lines; docs/evidence.md describes it. It has no member that its proofs do not cover.
+// A bundle is JSON Lines; docs/evidence.md describes it. Its proofs cover all but the closing counts.
 
 export const BUNDLE_FORMAT = "acs-trail-bundle/1";
 export const MAX_BUNDLE_BYTES = 2 * 1024 ** 3;
@@ -38,7 +38,7 @@ const bundleLine = z.discriminatedUnion("type", [
     leaf_index: count,
     leaf_path: path,
   }),
-  z.strictObject({ type: z.literal("end"), sessions: count, records: count }),
+  z.strictObject({ type: z.literal("end"), sessions: count, records: count, anchors: count }),
 ]);
 
 export type BundleLine = z.infer<typeof bundleLine>;

@@ -1,9 +1,12 @@
 import { GROUP_SIZE, HASH_BYTES, type QuarantineEntry } from "../evidence/anchor.js";
 import { framesOf } from "./blocks.js";
-import type { Sql } from "./database.js";
+import { type Sql, sqlState } from "./database.js";
 import type { StoredStep } from "./steps.js";
 
 // Reads for `verify` and `bundle`. Nothing that they return is trusted.
+
+/** A read failed on a value that no worker writes, or on a table or column that is gone or of another type. */
+export const isMisshapen = (error: unknown): boolean => /^(22|42(P01|703|804|883))/.test(sqlState(error));
 
 let cursors = 0;
 
@@ -57,6 +60,7 @@ export const eventBodies = (sql: Sql, batches: number[]) =>
 
 export interface QuarantineRow extends Omit<QuarantineEntry, "receivedAt"> {
   batch: number;
+  n: number;
   received_at: Date;
   bytes: Buffer | null;
 }
@@ -64,16 +68,17 @@ export interface QuarantineRow extends Omit<QuarantineEntry, "receivedAt"> {
 export const quarantineRows = (sql: Sql, batches: number[]) =>
   pages<QuarantineRow>(
     sql,
-    `select batch, received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256, bytes
+    `select batch, n, received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256, bytes
      from ledger.quarantine where batch = any($1::bigint[]) order by batch, n`,
     [batches],
     8,
   );
 
-export const sentCheckpoints = (sql: Sql, above: number, upTo: number) =>
-  sql.query<{ size: number; note: string }>(
-    "select size, note from ledger.checkpoints where size > $1 and size <= $2",
-    [above, upTo],
+/** Null leaves that end of the range open. */
+export const sentCheckpoints = (sql: Sql, from: number | null, below: number | null) =>
+  sql.query<{ size: number; origin: string; note: string }>(
+    "select * from ledger.checkpoints where ($1::bigint is null or size >= $1) and ($2::bigint is null or size < $2)",
+    [from, below],
   );
 
 export const readTotals = async (sql: Sql) =>

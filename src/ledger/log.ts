@@ -1,5 +1,12 @@
-import type { NodeId, NodeLookup, TreeNode } from "../evidence/log-tree.js";
-import { CopyRows } from "./copy-rows.js";
+import type { Checkpoint } from "../evidence/checkpoint.js";
+import {
+  consistencyNodes,
+  consistencyProof,
+  type NodeId,
+  type NodeLookup,
+  type TreeNode,
+} from "../evidence/log-tree.js";
+import { HASH_LENGTH, verifyConsistency } from "../evidence/merkle.js";
 import type { Sql } from "./database.js";
 
 type Reader = Pick<Sql, "query">;
@@ -16,8 +23,10 @@ export interface LogHead {
 const HEAD =
   "select origin, note, signed_at, sent_size, sent_at, (select batches from ledger.head) from ledger.log_head";
 
+export const findLogHead = async (sql: Reader): Promise<LogHead | undefined> => (await sql.query<LogHead>(HEAD))[0];
+
 export async function readLogHead(sql: Reader): Promise<LogHead> {
-  const [head] = await sql.query<LogHead>(HEAD);
+  const head = await findLogHead(sql);
   if (!head) throw new Error("the table ledger.log_head has lost its row");
   return head;
 }
@@ -43,20 +52,35 @@ export const readLeaves = (sql: Reader, from: number, limit: number) =>
     [from, limit],
   );
 
+/** A node that is not a hash counts as missing. */
 export async function readNodes(sql: Reader, wanted: NodeId[]): Promise<NodeLookup> {
   const rows = await sql.query<TreeNode>(
     `select n.* from unnest($1::integer[], $2::bigint[]) as wanted(level, index),
-       lateral (select * from ledger.log_nodes where level = wanted.level and index = wanted.index offset 0) n`,
+       lateral (select * from ledger.log_nodes where level = wanted.level and index = wanted.index offset 0) n
+     where length(n.hash) = ${HASH_LENGTH}`,
     [wanted.map(({ level }) => level), wanted.map(({ index }) => index)],
   );
   const nodes = new Map(rows.map(({ level, index, hash }) => [`${level}:${index}`, hash]));
   return (level, index) => nodes.get(`${level}:${index}`);
 }
 
+type TreeHead = Pick<Checkpoint, "size" | "root">;
+
+/** Whether the stored nodes prove that `earlier` is a prefix of `later`. */
+export async function treeExtends(sql: Reader, later: TreeHead, earlier: TreeHead): Promise<boolean> {
+  if (later.size < earlier.size) return false;
+  const nodes = await readNodes(sql, consistencyNodes(earlier.size, later.size));
+  const proof = consistencyProof(earlier.size, later.size, nodes);
+  return proof !== undefined && verifyConsistency(earlier.size, earlier.root, later.size, later.root, proof);
+}
+
 export async function storeCheckpoint(sql: Sql, origin: string, note: string, nodes: TreeNode[]): Promise<void> {
-  const rows = new CopyRows("ledger.log_nodes (level, index, hash)");
-  for (const { level, index, hash } of nodes) rows.row().integer(level).bigint(index).bytes(hash);
-  await rows.send(sql);
+  // Not COPY: no timeout ends one whose client has frozen, and it would keep the signer's lock.
+  await sql.query(
+    `insert into ledger.log_nodes select level, index, decode(hash, 'hex')
+     from unnest($1::integer[], $2::bigint[], $3::text[]) as node(level, index, hash)`,
+    [nodes.map(({ level }) => level), nodes.map(({ index }) => index), nodes.map(({ hash }) => hash.toString("hex"))],
+  );
   await sql.query("update ledger.log_head set origin = $1, note = $2, signed_at = now()", [origin, note]);
 }
 

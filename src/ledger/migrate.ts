@@ -48,9 +48,16 @@ export async function grantWorker(database: Database, role: string): Promise<voi
     [role],
   );
   if (!found) throw new UserError(`The role ${role} does not exist. Make it first: CREATE ROLE … LOGIN PASSWORD '…'.`);
+  if (await hasStandingPower(database, role)) {
+    throw new UserError(
+      `The role ${role} could change evidence whatever it is granted: it owns the ledger or its database, is a superuser, or has such rights through another role. Use a plain role.`,
+    );
+  }
   const { name } = found;
   await database.transaction((sql) =>
     sql.script(`
+      revoke all on all tables in schema ledger from ${name};
+      revoke update, delete, truncate on all tables in schema ledger from public;
       grant usage on schema ledger to ${name};
       grant usage on sequence ledger.batch_ids to ${name};
       grant execute on function ledger.add_block_partition to ${name};
@@ -63,11 +70,26 @@ export async function grantWorker(database: Database, role: string): Promise<voi
   );
 }
 
-/** True for a superuser, and for the owner, who can give itself any right. */
-export async function canAlterEvidence(database: Database): Promise<boolean> {
-  const [row] = await database.query<{ can: boolean }>(
-    `select pg_has_role(relowner, 'usage') or has_table_privilege(oid, 'update, delete, truncate') as can
-     from pg_class where oid = 'ledger.records'::regclass`,
+const EVIDENCE = ["batches", "blocks", "records", "events", "quarantine", "findings", "log_nodes", "checkpoints"];
+
+/** Whether the role can act as one that holds `power`, a condition on that role `r` and an evidence table `t`. */
+async function canActWith(database: Database, role: string | null, power: string): Promise<boolean> {
+  const rows = await database.query(
+    `select from pg_roles r, pg_class t join pg_namespace s on s.oid = t.relnamespace, pg_database d
+     where s.nspname = 'ledger' and t.relname = any($2::text[]) and d.datname = current_database()
+       and pg_has_role(coalesce($1::name, current_user), r.oid, 'member') and (${power}) limit 1`,
+    [role, EVIDENCE],
   );
-  return row?.can ?? false;
+  return rows.length > 0;
 }
+
+// An owner can drop what it owns, and before Postgres 16 a role that creates roles can join any of them.
+const UNBOUNDED = "r.rolsuper or r.rolcreaterole or r.oid in (t.relowner, s.nspowner, d.datdba)";
+const GRANTED = "has_table_privilege(r.oid, t.oid, 'update, delete, truncate')";
+
+/** Power that revoking the role's own grants would leave. */
+const hasStandingPower = (database: Database, role: string) =>
+  canActWith(database, role, `${UNBOUNDED} or (r.rolname <> $1 and ${GRANTED})`);
+
+export const canAlterEvidence = (database: Database): Promise<boolean> =>
+  canActWith(database, null, `${UNBOUNDED} or ${GRANTED}`);

@@ -23,9 +23,12 @@ export class BatchContents {
       for (const { batch, body } of rows) events.set(batch, sha256Hex(body));
     const quarantine = new Map<number, QuarantineEntry[]>(ids.map((id) => [id, []]));
     for await (const rows of quarantineRows(this.sql, ids)) {
-      for (const { batch, bytes, received_at: receivedAt, ...entry } of rows) {
-        const intact = bytes ? sha256Hex(bytes) === entry.sha256 : entry.size > MAX_RECORD_BYTES;
-        quarantine.get(batch)?.push({ ...entry, receivedAt: Number(receivedAt), sha256: intact ? entry.sha256 : "" });
+      for (const { batch, n, bytes, received_at: time, ...entry } of rows) {
+        const entries = quarantine.get(batch) ?? [];
+        const receivedAt = Number(time);
+        const whole = bytes ? sha256Hex(bytes) === entry.sha256 : entry.size > MAX_RECORD_BYTES;
+        const intact = whole && n === entries.length && Number.isFinite(receivedAt);
+        entries.push(intact ? { ...entry, receivedAt } : { ...entry, receivedAt: 0, sha256: "" });
       }
     }
 

@@ -4,13 +4,21 @@ import { sessionTag } from "../../evidence/anchor.js";
 import type { Trust } from "../../evidence/trust.js";
 import { expand } from "../../ledger/compression.js";
 import type { Sql } from "../../ledger/database.js";
-import { eventBodies, readTotals, type SessionRow, sessionPages, spawnersOf } from "../../ledger/evidence.js";
+import {
+  eventBodies,
+  isMisshapen,
+  readTotals,
+  type SessionRow,
+  sessionPages,
+  spawnersOf,
+} from "../../ledger/evidence.js";
+import { reasonOf } from "../../model/errors.js";
 import type { Fault } from "../../model/verdict.js";
 import type { Checking } from "../checking.js";
 import type { OutsideCheckpoint } from "../checkpoint-file.js";
 import { ExpectedAnchors } from "./expected-anchors.js";
 import { auditLog } from "./log.js";
-import { faultReport, LIMITS, type Report, sessionReport } from "./report.js";
+import { faultReport, LIMITS, type LogReport, type Report, sessionReport } from "./report.js";
 import { auditStoredSessions, type SessionContext, type StoredAudit } from "./stored-sessions.js";
 
 /** Sessions are audited in groups of about this many records, which bounds the memory. */
@@ -28,6 +36,18 @@ export interface LedgerQuestion {
 
 /** Recomputes everything from the stored bytes. `sql` must read one snapshot. */
 export async function verifyLedger(sql: Sql, question: LedgerQuestion): Promise<Report> {
+  try {
+    return await auditLedger(sql, question);
+  } catch (error) {
+    if (!isMisshapen(error)) throw error;
+    const detail = `The ledger's tables are not as a worker leaves them: ${reasonOf(error)}.`;
+    const faults = [faultReport({ code: "log_altered", count: 1, detail })];
+    const log = { origin: null, batches: 0, signed: 0, countersigned: false, extends: [], faults, notes: [] };
+    return { sessions: [], unreadable: 0, log, limits: [] };
+  }
+}
+
+async function auditLedger(sql: Sql, question: LedgerQuestion): Promise<Report> {
   const { sessionIds, checking, trust, outside, onProgress } = question;
   const expected = new ExpectedAnchors(sessionIds && new Set(sessionIds.map(sessionTag)));
   const log = await auditLog(sql, { trust, outside, whole: !sessionIds }, expected, (done, total) =>
@@ -41,7 +61,7 @@ export async function verifyLedger(sql: Sql, question: LedgerQuestion): Promise<
     checking,
     expected,
     claims: new SubagentClaims(),
-    signed: log.fatal.length > 0 ? 0 : log.report.signed,
+    signed: log.report.signed,
     onRecords: (count) => {
       done += count;
       onProgress?.("records", done, sessionIds ? 0 : total);
@@ -74,13 +94,19 @@ export async function verifyLedger(sql: Sql, question: LedgerQuestion): Promise<
     if (!found.has(id)) sessions.push({ ...conclude(newSession(id)), faults: [{ code: "no_such_session", count: 1 }] });
   }
 
-  const fresh = log.report.extends.length > 0;
   return {
     sessions: sessions.map(sessionReport),
     unreadable: 0,
     log: log.report,
-    limits: [LIMITS.decision, LIMITS.receipt, `${LIMITS.sharedKey} before then.`, ...(fresh ? [] : [LIMITS.freshness])],
+    limits: [LIMITS.decision, LIMITS.receipt, `${LIMITS.sharedKey} before then.`, freshness(log.report, outside)],
   };
+}
+
+function freshness({ extends: extended }: LogReport, outside: OutsideCheckpoint[]): string {
+  const given = outside.filter((one) => !one.local).map(({ source }) => source);
+  const newest = extended.findLast(({ source }) => given.includes(source));
+  if (newest) return LIMITS.freshUpTo(newest.size);
+  return extended.length > 0 ? LIMITS.freshLocally : LIMITS.freshness;
 }
 
 async function auditSessions(ids: string[] | undefined, context: SessionContext): Promise<StoredAudit[]> {

@@ -1,15 +1,16 @@
 import { sha256Hex } from "../../acs/chain.js";
 import { type BatchLeaf, parseLeaf } from "../../evidence/anchor.js";
-import { type Checkpoint, parseCheckpoint, verifyCheckpoint } from "../../evidence/checkpoint.js";
+import { parseCheckpoint } from "../../evidence/checkpoint.js";
 import { Frontier, type TreeNode } from "../../evidence/log-tree.js";
 import { leafHash } from "../../evidence/merkle.js";
 import type { Trust } from "../../evidence/trust.js";
 import type { Sql } from "../../ledger/database.js";
 import { type BatchRow, batchPages, sentCheckpoints } from "../../ledger/evidence.js";
-import { readLogHead } from "../../ledger/log.js";
+import { findLogHead, treeExtends } from "../../ledger/log.js";
 import type { Fault } from "../../model/verdict.js";
 import type { OutsideCheckpoint } from "../checkpoint-file.js";
 import { BatchContents } from "./batch-contents.js";
+import { CheckpointClaims } from "./checkpoint-claims.js";
 import type { ExpectedAnchors } from "./expected-anchors.js";
 import { FaultList } from "./fault-list.js";
 import { faultReport, type LogReport } from "./report.js";
@@ -20,12 +21,6 @@ export interface LogAudit {
   fatal: Fault[];
 }
 
-interface Claimed extends Checkpoint {
-  /** Absent for a checkpoint from the database. */
-  source?: string;
-  countersigned: boolean;
-}
-
 /** Rebuilds the Merkle tree from the leaves, and holds every checkpoint against it. `whole` also checks the batches. */
 export async function auditLog(
   sql: Sql,
@@ -34,41 +29,26 @@ export async function auditLog(
   onProgress: (done: number, total: number) => void,
 ): Promise<LogAudit> {
   const [fatal, other] = [new FaultList(), new FaultList()];
-  const head = await readLogHead(sql);
-  const report: LogReport = {
-    origin: head.origin,
-    batches: 0,
-    signed: 0,
-    countersigned: false,
-    extends: [],
-    faults: [],
-    notes: [],
-  };
-  const pending = new Map<number, Claimed[]>();
-  const claim = (note: string, source?: string): Claimed | undefined => {
-    const checked = trust && verifyCheckpoint(note, trust);
-    if (checked && "reason" in checked) {
-      fatal.add("checkpoint_invalid", { detail: `It is from ${source ?? "the database"}. ${checked.reason}` });
-      return undefined;
+  const claims = new CheckpointClaims(trust, fatal);
+  const head = await findLogHead(sql);
+  if (!head) fatal.add("log_altered", { detail: "The row that holds its newest checkpoint is gone." });
+  const newest = typeof head?.note === "string" ? claims.add(head.note) : undefined;
+  if (newest && newest.origin !== head?.origin) other.add("derived_mismatch", { detail: "It is the log's origin." });
+  for (const { note, source } of outside) claims.add(note, { source });
+  const claimSent = async (from: number | null, below: number | null) => {
+    for (const { size, origin, note } of whole ? await sentCheckpoints(sql, from, below) : []) {
+      const claim = claims.add(note, { superseded: true });
+      if (claim?.size === size && claim.origin === origin) continue;
+      other.add("derived_mismatch", { detail: `It is the sent checkpoint of ${size} batches.` });
     }
-    // With no keys, a checkpoint proves nothing, yet can still contradict the log.
-    const checkpoint = checked?.checkpoint ?? parseCheckpoint(note);
-    if (!checkpoint?.size) return undefined;
-    const claimed = { ...checkpoint, source, countersigned: Boolean(checked?.key.mlDsa65) };
-    pending.set(checkpoint.size, [...(pending.get(checkpoint.size) ?? []), claimed]);
-    return claimed;
   };
-  const newest = head.note === null ? undefined : claim(head.note);
-  for (const { note, source } of outside) claim(note, source);
-  const contradicted = ({ size, source }: Claimed, how: string) =>
-    fatal.add(source ? "log_rolled_back" : "log_altered", {
-      detail: `The checkpoint in ${source ?? "the database"} covers ${size} batches, ${how}.`,
-    });
 
   const contents = whole ? new BatchContents(sql, other) : undefined;
   const tree = new Frontier();
+  const notes: string[] = [];
+  await claimSent(null, 1);
   for await (const batches of batchPages(sql)) {
-    if (whole) for (const { note } of await sentCheckpoints(sql, tree.size, tree.size + batches.length)) claim(note);
+    await claimSent(tree.size + 1, tree.size + 1 + batches.length);
     const parsed: [BatchRow, BatchLeaf][] = [];
     const nodes: TreeNode[] = [];
     for (const batch of batches) {
@@ -77,38 +57,44 @@ export async function auditLog(
       const leaf = parseLeaf(batch.leaf);
       if (leaf && sha256Hex(batch.session_tags) === leaf.session_tags) parsed.push([batch, leaf]);
       else fatal.add("log_altered", { detail: `The leaf of batch ${batch.seq} does not match its list of sessions.` });
-      if (leaf?.follows) report.notes.push(newLogNote(batch.seq, leaf));
+      if (leaf?.follows) notes.push(await newLogNote(sql, tree, leaf));
       expected.addBatch(batch);
       const completed = tree.append(leafHash(batch.leaf));
       if (tree.size <= (newest?.size ?? 0)) nodes.push(...completed);
-
-      for (const claimed of pending.get(tree.size) ?? []) {
-        if (!claimed.root.equals(tree.root())) contradicted(claimed, "and the stored ones give another root");
-        else if (trust) {
-          report.signed = claimed.size;
-          report.countersigned = claimed.countersigned;
-          if (claimed.source) report.extends.push({ size: claimed.size, source: claimed.source });
-        }
-      }
-      pending.delete(tree.size);
+      claims.reach(tree);
     }
     await contents?.check(parsed);
     await contents?.checkNodes(nodes);
-    onProgress(tree.size, head.batches);
+    onProgress(tree.size, head?.batches ?? 0);
   }
-  if (whole) for (const { note } of await sentCheckpoints(sql, tree.size, Number.MAX_SAFE_INTEGER)) claim(note);
-  for (const claimed of [...pending.values()].flat()) contradicted(claimed, `and the ledger has ${tree.size}`);
+  await claimSent(tree.size + 1, null);
+  claims.finish(tree);
   await contents?.finish();
 
-  report.batches = tree.size;
-  report.faults = [...fatal.all, ...other.all].map(faultReport);
+  // A fault that leaves no anchor proven must not be reported beside a count of signed batches.
+  const upheld = fatal.all.length > 0 ? [] : claims.upheld;
+  const largest = upheld.at(-1);
+  const report: LogReport = {
+    origin: (largest ?? newest ?? head)?.origin ?? null,
+    batches: tree.size,
+    signed: largest?.size ?? 0,
+    countersigned: largest?.countersigned ?? false,
+    extends: upheld.flatMap(({ size, source }) => (source ? { size, source } : [])),
+    faults: [...fatal.all, ...other.all].map(faultReport),
+    notes,
+  };
   return { report, fatal: fatal.all };
 }
 
-function newLogNote(seq: number, { time, follows }: BatchLeaf): string {
+/** `before` is the tree of the batches that the new log took over. */
+async function newLogNote(sql: Sql, before: Frontier, { time, follows }: BatchLeaf): Promise<string> {
   const cited = parseCheckpoint(String(follows));
+  const intact = cited && (await treeExtends(sql, { size: before.size, root: before.root() }, cited));
   return (
-    `An operator started a new log at batch ${seq}, on ${new Date(time).toISOString()}, citing a checkpoint of ` +
-    `${cited?.size} batches. Records that only the old log held are proven no earlier than when they were received again.`
+    `An operator started a new log at batch ${before.size}, on ${new Date(time).toISOString()}, citing a checkpoint ` +
+    (intact
+      ? `of ${cited.size} batches, all of which it still holds.`
+      : `of ${cited?.size} batches that it does not extend. Records were lost or replaced before then: only an ` +
+        "earlier checkpoint, given with --checkpoint, shows which batches are the original ones.")
   );
 }

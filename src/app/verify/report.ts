@@ -86,6 +86,10 @@ export function sessionReport(audited: Audited): SessionReport {
   if (signatures.present === 0 && checks.signatures === "verified") checks.signatures = "unverifiable";
   if (!audited.sealed && checks.seal === "verified") checks.seal = "incomplete";
   if (audited.head === undefined && checks.chain === "verified") checks.chain = "unverifiable";
+  // Whoever holds a bundle can withhold a record, and it may be the one that would fail a check.
+  if (faults.some(({ code }) => code === "records_withheld")) {
+    for (const check of ["signatures", "seal"] as const) if (checks[check] === "verified") checks[check] = "incomplete";
+  }
   return {
     session_id: sessionId,
     verdict: verdictOf(faults),
@@ -128,5 +132,9 @@ export const LIMITS = {
     "An anchor proves that records have not changed since they were received, and nothing about the time before.",
   freshness:
     "Freshness was not checked: a database put back to an earlier state would pass. Give a checkpoint kept elsewhere with --checkpoint.",
+  freshLocally:
+    "Freshness was checked only against this machine's own checkpoint file, which may have been restored with the database. Give one kept elsewhere with --checkpoint.",
+  freshUpTo: (batches: number) =>
+    `The checkpoint given covers ${batches} batches: the loss of later ones would show only against a later checkpoint.`,
   bundleEnd: "A bundle cannot prove that the ledger holds no later records of its sessions.",
 };

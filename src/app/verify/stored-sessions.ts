@@ -79,7 +79,10 @@ class StoredSessionAudit {
     const readable = trail.add(record.digest, frame && splitFrame(frame));
     if (!frame) trail.faults.add("record_missing", trail.latest);
     else if (!readable || digestOf(frame) !== record.digest) trail.faults.add("record_altered", trail.latest);
-    if (record.sealed === null) return;
+    if (record.sealed === null) {
+      if (record.head !== null) this.#derived("a record's chain head", undefined, record.n);
+      return;
+    }
 
     if (stored) this.context.expected.tally(this.#anchors, stored.seq, stored.leafText);
     if (!stored?.hash?.equals(anchorHash(trail.anchor(record.head, record.sealed)))) this.#mismatch();
@@ -124,10 +127,7 @@ class StoredSessionAudit {
     if (column) this.#derived(`the session's ${column}`);
 
     const audited = trail.conclude();
-    if (this.row.verdict === "broken" && replay.now !== replay.received) {
-      audited.notes.push("With the keys and settings that it had then, the worker judged this session broken.");
-    }
-    const listed = hasVerdict(replay.now.session) || faults.all.length > 0;
+    const listed = [replay.now, replay.received].some(({ session }) => hasVerdict(session)) || faults.all.length > 0;
     return { audited, subagents: [...trail.subagents], listed };
   }
 

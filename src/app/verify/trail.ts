@@ -1,8 +1,9 @@
 import { type Audited, type Coverage, conclude, type SubagentClaims } from "../../audit/audited.js";
 import { Replay } from "../../audit/replay.js";
+import { assess } from "../../audit/verdict.js";
 import type { Anchor } from "../../evidence/anchor.js";
 import { EMPTY_TRAIL, extendTrail, type FrameParts, OWN_SENDER, parseHeader } from "../../evidence/frame.js";
-import type { Fault } from "../../model/verdict.js";
+import { type Fault, verdictOf } from "../../model/verdict.js";
 import type { Checking } from "../checking.js";
 import { FaultList } from "./fault-list.js";
 
@@ -64,7 +65,12 @@ export class TrailAudit {
   }
 
   conclude(): Audited {
-    const audited = conclude(this.replay.now.session);
+    const { now, received } = this.replay;
+    const audited = conclude(now.session);
+    // The headers say what the keys of that time gave, which a reader without those keys could not otherwise know.
+    if (now !== received && verdictOf(audited.faults) !== "broken" && assess(received.session).verdict === "broken") {
+      audited.notes.push("With the keys and settings that it had then, the worker judged this session broken.");
+    }
     return { ...audited, faults: [...this.faults.all, ...audited.faults], coverage: this.coverage };
   }
 }

@@ -1,7 +1,7 @@
 import { createWriteStream } from "node:fs";
-import { rename, rm } from "node:fs/promises";
+import { lstat, rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
-import { bundleLines } from "../../app/bundle.js";
+import { bundleLines, DamagedEvidence } from "../../app/bundle.js";
 import { loadChecking } from "../../app/checking.js";
 import { withLedger } from "../../app/open.js";
 import { loadTrust } from "../../app/trust.js";
@@ -9,6 +9,7 @@ import { verifyBundle } from "../../app/verify/bundle.js";
 import { verifyLedger } from "../../app/verify/ledger.js";
 import { EXIT, type Report } from "../../app/verify/report.js";
 import type { Sql } from "../../ledger/database.js";
+import { UserError } from "../../model/errors.js";
 import { counted, terminalLog as log, terminalSafe } from "../output.js";
 import type { Call } from "../program.js";
 
@@ -20,6 +21,11 @@ interface Options {
 export async function bundle({ args: [sessionId = ""], options, config: load }: Call<Options>): Promise<number> {
   const config = await load();
   const [checking, trust] = [await loadChecking(config), await loadTrust(config.data_dir)];
+  // The finished file is renamed into place, which would replace a device or a link and not write to it.
+  const existing = await lstat(options.output).catch(() => undefined);
+  if (options.output === "-" || existing?.isFile() === false) {
+    throw new UserError(`Cannot write the bundle to ${options.output}: name a regular file.`);
+  }
   const draft = `${options.output}.${process.pid}.tmp`;
   async function* text(sql: Sql) {
     for await (const line of bundleLines(sql, sessionId, Boolean(options.subagents), log))
@@ -48,6 +54,10 @@ export async function bundle({ args: [sessionId = ""], options, config: load }: 
     );
     if (tampered) log.error(`What the bundle holds is proven, but the ledger is broken. ${tampered.message}`);
     return tampered ? EXIT.broken : EXIT.passed;
+  } catch (error) {
+    if (!(error instanceof DamagedEvidence)) throw error;
+    log.error(`No bundle was written. ${error.message}`);
+    return EXIT.broken;
   } finally {
     await rm(draft, { force: true });
   }

@@ -1,4 +1,4 @@
-import { Anchorer } from "../../app/anchor.js";
+import { startNewLog } from "../../app/anchoring/new-log.js";
 import { readCheckpoints } from "../../app/checkpoint-file.js";
 import { anchorSettings, withLedger } from "../../app/open.js";
 import { loadTrust } from "../../app/trust.js";
@@ -15,9 +15,7 @@ export async function checkpoint({
   const config = await load();
   const after = options.after === undefined ? undefined : largest(await readCheckpoints(options.after));
   const note = await withLedger(config, "existing", async (database) =>
-    options.newLog
-      ? new Anchorer(database, anchorSettings(config), log).startNewLog(after)
-      : (await readLogHead(database)).note,
+    options.newLog ? startNewLog(database, anchorSettings(config), after) : (await readLogHead(database)).note,
   );
   if (!note || !parseCheckpoint(note))
     throw new UserError("The ledger has no checkpoint. A worker signs one once it has records.");
