@@ -2,6 +2,16 @@
 name: acs-trail
 
 services:
+  # Runs once, as the owner, so that the worker's role never has the right to change evidence.
+  migrate:
+    build: .
+    command: [migrate, --worker-role, acs_trail_worker]
+    environment:
+      ACS_TRAIL_DATABASE_URL: postgres://acs_trail:acs_trail@postgres:5432/acs_trail
+    depends_on:
+      postgres:
+        condition: service_healthy
+
   worker:
     build: .
     command: [serve]
@@ -9,7 +19,7 @@ services:
     init: true
     stop_grace_period: 30s
     environment:
-      ACS_TRAIL_DATABASE_URL: postgres://acs_trail:acs_trail@postgres:5432/acs_trail
+      ACS_TRAIL_DATABASE_URL: postgres://acs_trail_worker:acs_trail_worker@postgres:5432/acs_trail
       ACS_TRAIL_KAFKA_BROKERS: kafka:19092
       ACS_TRAIL_DATA_DIR: /data
       ACS_TRAIL_OCSF_FILE: /data/ocsf.jsonl
@@ -20,8 +30,8 @@ services:
     depends_on:
       kafka:
         condition: service_healthy
-      postgres:
-        condition: service_healthy
+      migrate:
+        condition: service_completed_successfully
       collector:
         condition: service_started
 
@@ -65,6 +75,7 @@ services:
     volumes:
       - postgres:/var/lib/postgresql/data
       - ./deploy/grafana-role.sql:/docker-entrypoint-initdb.d/grafana-role.sql:ro
+      - ./deploy/worker-role.sql:/docker-entrypoint-initdb.d/worker-role.sql:ro
     healthcheck:
       # Over TCP, because the image's first, temporary server listens on the socket alone.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, acs_trail]
