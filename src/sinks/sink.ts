@@ -1,4 +1,7 @@
+import type { OcsfOptions } from "../map/ocsf.js";
 import type { Event } from "../model/event.js";
+import type { Log } from "../model/log.js";
+import type { KafkaSettings } from "../sources/kafka/settings.js";
 
 export type SendResult =
   /** The backend has the items, except those that it refused for good. It may not say which those were. */
@@ -22,8 +25,21 @@ export interface Sink<Item = unknown> {
   sizeOf(item: Item): number;
   /**
    * Resolves only when the backend has answered, and never rejects. `bookmark` is the one that the last recorded
-   * delivery returned: with it, a sink can recognise items that it wrote before a crash.
+   * delivery returned: with it, a sink can recognise items that it wrote before a crash. After `retry` or `hold`,
+   * pass the same item objects again: a sink then leaves out those that the backend already took.
    */
   send(items: Item[], bookmark: string | undefined): Promise<SendResult>;
+  /** Tries the backend without adding an event to it. Resolves with one line that says what to fix, if anything. */
+  probe(): Promise<string | undefined>;
   close(): Promise<void>;
 }
+
+/** What a sink takes from the rest of the configuration. */
+export interface SinkContext {
+  ocsf: OcsfOptions;
+  kafka: KafkaSettings;
+  log: Log;
+}
+
+/** Why nothing got through this time. */
+export type Setback = Extract<SendResult, { status: "retry" | "hold" }>;
