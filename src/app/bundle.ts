@@ -11,6 +11,7 @@ import type { Sql } from "../ledger/database.js";
 import { lastAnchoredRecord, recordPages, type SessionRow, sessionPages, withFrames } from "../ledger/evidence.js";
 import { readLogHead, readNodes } from "../ledger/log.js";
 import { UserError } from "../model/errors.js";
+import type { Fact } from "../model/fact.js";
 import type { Log } from "../model/log.js";
 import { quoted } from "../model/text.js";
 import { storedAnchors } from "./verify/stored-anchors.js";
@@ -122,5 +123,10 @@ function isOwnAlone(
     if (subagent && fact.answer?.summary.decision && signature.status !== "invalid")
       scope.wanted.add(subagent.sessionId);
   }
-  return !problem && facts.every(({ sessionId }) => scope.wanted.has(sessionId));
+  // Without the other sessions' requests, one of their answers in a batch is paired with a request of this one.
+  const mispaired = facts.length > 1 && facts.some(isMispaired);
+  return !problem && !mispaired && facts.every(({ sessionId }) => scope.wanted.has(sessionId));
 }
+
+const isMispaired = (fact: Fact) =>
+  fact.kind === "exchange" && fact.answer?.defects.some(({ code }) => code === "binding_mismatch");
