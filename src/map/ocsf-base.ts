@@ -13,10 +13,16 @@ export type EventCode =
   | "rejected_request"
   | "failure"
   | "finding"
+  | "note"
   | "checkpoint";
 
 /** Members whose value is undefined are absent: serialise with `JSON.stringify`. */
-export type OcsfEvent = Record<string, unknown>;
+export interface OcsfEvent {
+  [member: string]: unknown;
+  severity_id: number;
+  metadata: { [member: string]: unknown; event_code: EventCode; profiles?: string[] };
+  unmapped?: { acs: Record<string, unknown> };
+}
 
 /** What the OCSF events made from one of our events have in common. */
 export interface Origin {

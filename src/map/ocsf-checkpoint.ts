@@ -9,6 +9,13 @@ export function checkpointEvent({ time, origin, size, note }: CheckpointEvent): 
     ...baseEvent("checkpoint", { uid }, ocsfTable.ours.activities.checkpoint, time, INFORMATIONAL),
     app: PRODUCT,
     message: `Signed checkpoint of the first ${size} batches of ${origin}`,
-    unmapped: { acs: { log_origin: origin, log_size: size, checkpoint: Buffer.from(note).toString("base64") } },
+    unmapped: {
+      acs: {
+        log_origin: origin,
+        log_size: size,
+        checkpoint: Buffer.from(note).toString("base64"),
+        ledger: { log_size: size },
+      },
+    },
   };
 }

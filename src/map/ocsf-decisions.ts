@@ -29,6 +29,7 @@ export function decisionEvent(
   acs.cited_provenance_ids = verdict.cited_provenance_ids;
   acs.chain_hash = verdict.chain_hash;
   acs.metadata = verdict.metadata;
+  acs.ask = verdict.ask;
   acs.failure = late && {
     class: late.class,
     posture: late.posture,

@@ -18,7 +18,7 @@ interface Wording {
   types: string[];
 }
 
-function detection(code: EventCode, origin: Origin, time: number, rating: Rating, wording: Wording): OcsfEvent {
+export function detection(code: EventCode, origin: Origin, time: number, rating: Rating, wording: Wording): OcsfEvent {
   const ocsf = baseEvent(code, origin, activities.raised, time, rating.severity);
   ocsf.is_alert = rating.alert;
   ocsf.finding_info = { uid: `${origin.uid}-${code}`, ...wording };
@@ -64,6 +64,8 @@ export const rejectedEvent = (event: Exchange): OcsfEvent => ({
     acs: {
       outcome: event.outcome,
       signature: event.signature,
+      reported_in: event.reportedIn,
+      dialect: event.answer?.dialect,
       deviations: event.deviations?.length ? event.deviations : undefined,
       rejected: {
         claimed_session_id: event.sessionId,

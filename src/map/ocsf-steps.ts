@@ -41,6 +41,8 @@ export const aboutExchange = (event: Exchange): Record<string, unknown> => ({
   outcome: event.outcome,
   ran: event.ran,
   signature: event.signature,
+  reported_in: event.reportedIn,
+  dialect: event.answer?.dialect,
   deviations: event.deviations?.length ? event.deviations : undefined,
 });
 

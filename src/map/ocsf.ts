@@ -1,15 +1,28 @@
 import { HELLO, PING } from "../acs/protocol.js";
-import type { Event } from "../model/event.js";
+import type { Event, SessionEvent } from "../model/event.js";
 import { type OcsfEvent, originOf } from "./ocsf-base.js";
 import { checkpointEvent } from "./ocsf-checkpoint.js";
 import { decisionEvent, type OcsfOptions } from "./ocsf-decisions.js";
 import { ambiguousAnswerEvent, failureEvent, findingEvent, rejectedEvent } from "./ocsf-findings.js";
+import { noteEvent } from "./ocsf-notes.js";
+import { addSource } from "./ocsf-source.js";
 import { type Exchange, errorAnswerEvent, handshakeEvent, stepEvent } from "./ocsf-steps.js";
 
 export type { OcsfOptions };
 
 /** The OCSF events for one of ours, ready for `JSON.stringify`. The same event always gives the same result. */
-export function toOcsf(event: Event, options: OcsfOptions): object[] {
+export function toOcsf(event: Event, options: OcsfOptions): OcsfEvent[] {
+  if (event.kind === "checkpoint") return [checkpointEvent(event)];
+  const { withoutCodes, content } = event.view ?? {};
+  const all = sessionEvents(event, options);
+  const kept = withoutCodes ? all.filter(({ metadata }) => !withoutCodes.includes(metadata.event_code)) : all;
+  for (const ocsf of kept) addSource(ocsf, event);
+  // Once is enough: a step and its decision share a correlation uid.
+  if (content && kept[0]?.unmapped) kept[0].unmapped.acs.content = content;
+  return kept;
+}
+
+function sessionEvents(event: SessionEvent, options: OcsfOptions): OcsfEvent[] {
   switch (event.kind) {
     case "step":
       // With no request, all that is known is in the step's failure events.
@@ -20,8 +33,8 @@ export function toOcsf(event: Event, options: OcsfOptions): object[] {
       return [failureEvent(event)];
     case "finding":
       return [findingEvent(event)];
-    case "checkpoint":
-      return [checkpointEvent(event)];
+    case "note":
+      return [noteEvent(event)];
     case "closed":
     case "spawned":
       return [];

@@ -1,3 +1,4 @@
+import type { SessionEvent } from "../model/event.js";
 import type { DecisionSummary, Detail, Failure, RequestSummary } from "../model/step.js";
 import { compilePath } from "./paths.js";
 import type { SpanAttributes, SpanEvent } from "./span.js";
@@ -20,6 +21,19 @@ export function addRequestAttributes(attributes: SpanAttributes, method: string 
     attributes["acs.provenance.source_id"] = provenance.map(({ source_id }) => source_id ?? "");
   }
   if (provenanceOmitted !== undefined) attributes["acs_trail.provenance_omitted"] = provenanceOmitted;
+}
+
+/** Adds where the event came from, its place in the ledger, and any content that the sink asked for. */
+export function addSourceAttributes(attributes: SpanAttributes, event: SessionEvent): void {
+  const { view } = event;
+  const source = (event.kind === "closed" ? event.start?.source : undefined) ?? event.source;
+  for (const [name, value] of Object.entries(view?.content ?? {})) attributes[`acs_trail.content.${name}`] = value;
+  if (source === undefined) return;
+  if (source.host !== undefined) attributes["host.name"] = source.host;
+  for (const [name, value] of Object.entries(source.labels ?? {})) attributes[`acs_trail.label.${name}`] = value;
+  if (view?.withoutLedger) return;
+  attributes["acs_trail.ledger.record"] = source.record;
+  if (source.requestRecord !== undefined) attributes["acs_trail.ledger.request_record"] = source.requestRecord;
 }
 
 function spanEventOf<Summary>(row: SpanEventRow): (summary: Summary, time: number) => SpanEvent {

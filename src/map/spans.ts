@@ -15,7 +15,7 @@ import {
 import type { Failure } from "../model/step.js";
 import { rejectionReason } from "./rejection.js";
 import { type Span, type SpanAttributes, type SpanLink, spanIdOf, traceIdOf } from "./span.js";
-import { addRequestAttributes, decisionSpanEvent, failureSpanEvent } from "./span-attributes.js";
+import { addRequestAttributes, addSourceAttributes, decisionSpanEvent, failureSpanEvent } from "./span-attributes.js";
 import { byMethod, otelTable } from "./tables.js";
 
 export type { Span };
@@ -27,6 +27,13 @@ const MAX_FAILURE_EVENTS = 32;
 
 /** The spans for one event. The same event always gives the same spans. */
 export function toSpans(event: Event): Span[] {
+  if (event.kind === "checkpoint" || event.view?.withoutSpan) return [];
+  const spans = sessionSpans(event);
+  for (const { attributes } of spans) addSourceAttributes(attributes, event);
+  return spans;
+}
+
+function sessionSpans(event: SessionEvent): Span[] {
   switch (event.kind) {
     case "step":
       return event.outcome === "rejected" ? [rejectedSpan(event)] : stepSpans(event);
@@ -39,7 +46,7 @@ export function toSpans(event: Event): Span[] {
     case "spawned":
       return [spawnedSpan(event)];
     case "finding":
-    case "checkpoint":
+    case "note":
       return [];
   }
 }
@@ -145,7 +152,10 @@ function addStep(span: Span, step: StepEvent): void {
   if (typeof child === "string") span.links.push(linkTo(child, ROOT_SPAN, "subagent"));
 }
 
-function addAnswer(span: Span, { method, answer, endTime }: StepEvent | AnswerEvent): void {
+function addAnswer(span: Span, { method, answer, endTime, reportedIn }: StepEvent | AnswerEvent): void {
+  if (reportedIn !== undefined) span.attributes["acs_trail.reported_in"] = reportedIn;
+  if (answer?.dialect) span.attributes["acs_trail.dialect"] = answer.dialect.name;
+  if (answer?.dialect?.verdict !== undefined) span.attributes["acs_trail.dialect_verdict"] = answer.dialect.verdict;
   if (answer?.ambiguous) span.attributes["acs_trail.answer_ambiguous"] = true;
   else if (answer?.decision && method !== PING) span.events.push(decisionSpanEvent(answer.decision, endTime));
   if (answer?.errorCode !== undefined) span.error = `error answer ${answer.errorCode}`;

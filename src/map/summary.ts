@@ -28,6 +28,7 @@ import { asInteger, asLabels, asList, asName, asProse, asToken, nonEmpty, READ_A
 
 const MAX_SOURCE_ID_LENGTH = 1024;
 const MAX_FAILURE_DETAIL_LENGTH = 1024;
+const APPROVER_TYPES = ["human", "agent", "service"];
 
 function detailReader({ type, from, else: fallback }: Attribute): (params: JsonObject) => Detail | undefined {
   const read = READ_AS[type];
@@ -119,8 +120,15 @@ export function summariseDecision(result: JsonObject): DecisionSummary | undefin
     cited_provenance_ids: nonEmpty(asLabels(result.cited_provenance_ids)),
     chain_hash: isHash(result.chain_hash) ? result.chain_hash : undefined,
     metadata: isObject(result.metadata) ? summariseEvaluation(result.metadata) : undefined,
+    ask: decision === "ask" ? summariseAsk(asObject(result.ask_details)) : undefined,
   };
 }
+
+const summariseAsk = (details: JsonObject): DecisionSummary["ask"] => ({
+  timeout_disposition: details.timeout_disposition === "allow" ? "allow" : "deny",
+  timeout_seconds: asAmount(details.timeout_seconds),
+  approver_type: APPROVER_TYPES.find((known) => known === asObject(details.approver).type),
+});
 
 function summarisePolicy(reference: unknown): PolicyReference | undefined {
   if (!isObject(reference)) return undefined;

@@ -44,8 +44,16 @@ export interface Rating {
 }
 
 type OwnActivity =
-  "allow" | "handshake" | "wrapped_mcp" | "unknown_method" | "error_answer" | "checkpoint" | FindingEvent["change"];
-type OwnRating = "error_answer" | "rejected_request" | "ambiguous_answer" | "fail_open_over_deny" | Posture;
+  | "allow"
+  | "handshake"
+  | "wrapped_mcp"
+  | "unknown_method"
+  | "error_answer"
+  | "checkpoint"
+  | "note"
+  | FindingEvent["change"];
+type OwnRating =
+  "error_answer" | "rejected_request" | "ambiguous_answer" | "fail_open_over_deny" | "violation_note" | Posture;
 
 interface OcsfTable {
   ocsf_version: string;

@@ -13,7 +13,24 @@ interface Base {
   /** The session's agent, where known. */
   agentId?: string;
   source?: Source;
+  /** Set only on a copy that is on its way to one sink, and never stored. */
+  view?: View;
 }
+
+/** What one sink's settings, or `convert`, make of an event. */
+export interface View {
+  /** The `event_code` of each OCSF event that the sink's filter drops. */
+  withoutCodes?: string[];
+  withoutSpan?: true;
+  /** There is no ledger for the event to name a place in. */
+  withoutLedger?: true;
+  content?: Content;
+}
+
+/** A request's content as a JSON text, or why there is none. */
+export type Content =
+  | { form: "included" | "hashed"; json: string; redacted?: true; truncated_from_bytes?: number }
+  | { withheld: "answer_unknown" | "ambiguous" | "redaction_failed" | "not_in_ledger" };
 
 /** The record that an event came from. For one that time alone made, the session's latest record. */
 export interface Source {

@@ -45,6 +45,8 @@ export interface DecisionSummary {
   policy_references?: PolicyReference[];
   cited_provenance_ids?: string[];
   chain_hash?: string;
+  /** Ours: the terms of an ask, without its question. */
+  ask?: { timeout_disposition: "allow" | "deny"; timeout_seconds?: number; approver_type?: string };
   metadata?: {
     evaluator?: string;
     evaluator_version?: string;

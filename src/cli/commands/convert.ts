@@ -23,7 +23,7 @@ export async function convert({ args, options, config: load }: Call<{ to: "ocsf"
     options.to === "ocsf" ? ocsfLines({ allowClass: config.ocsf.allow_class }) : otlpLines(otlpResource(process.env));
   const reportBad = badRecordReporter(terminalLog, "is left out");
   const events: Event[] = [];
-  const desk = new MemoryDesk((event) => events.push(event));
+  const desk = new MemoryDesk((event) => events.push({ ...event, view: { withoutLedger: true } }));
   const flush = async (least: number) => {
     let start = 0;
     for (; events.length - start >= least; start += EVENTS_AT_ONCE) {
