@@ -178,11 +178,11 @@ create table ledger.streams (
   updated_at timestamptz
 ) with (fillfactor = 50);
 
--- Requests whose answers will come on a later record of the stream.
-create table ledger.open_requests (
+-- What a stream's reader must remember, such as requests whose answers will come on a later record.
+create table ledger.stream_memory (
   stream text collate "C" not null,
   key text collate "C" not null,
-  state text not null,
+  value text not null,
   primary key (stream, key)
 );
 

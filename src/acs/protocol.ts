@@ -38,13 +38,15 @@ export type FailureClass = (typeof FAILURE_CLASSES)[number];
 export type Posture = "fail_open" | "fail_closed";
 export type Reporter = "observed_agent" | "guardian";
 
+export const REPLAY_DETECTED = -32005;
+
 /** Errors with which a Guardian refuses a request before trusting it, by code. */
 export const PRE_TRUST_REFUSALS: ReadonlyMap<number, string> = new Map([
   [-32700, "parse_error"],
   [-32600, "invalid_request"],
   [-32602, "invalid_params"],
   [-32004, "signature_invalid"],
-  [-32005, "replay_detected"],
+  [REPLAY_DETECTED, "replay_detected"],
   [-32006, "timestamp_out_of_window"],
 ]);
 

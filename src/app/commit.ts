@@ -11,6 +11,7 @@ import { Books } from "../ledger/steps.js";
 import { type Advance, advanceStreams } from "../ledger/streams.js";
 import type { Event, FindingEvent } from "../model/event.js";
 import type { Reading } from "../model/fact.js";
+import { carrierOf } from "../model/raw.js";
 import type { Policy } from "../model/session.js";
 
 export interface Work {
@@ -65,7 +66,7 @@ export class Committer {
 
   async #run(sql: Sql, work: Work, batch: Batch) {
     const moved = await advanceStreams(sql, work.advances);
-    const readings = work.readings.filter(({ raw }) => moved.has(raw.origin.stream));
+    const readings = work.readings.filter(({ raw }) => moved.has(carrierOf(raw).stream));
     const needs = gatherNeeds(readings, work.tick?.sessionIds ?? []);
     const locked =
       needs.size > 0 ? await this.#sessions.lock(sql, [...needs.keys()]) : new Map<string, StoredSession>();

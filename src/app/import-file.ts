@@ -1,4 +1,4 @@
-import { parseStrict } from "../acs/strict-json.js";
+import { decode } from "../decode/decode.js";
 import type { Database } from "../ledger/database.js";
 import { storedMarks } from "../ledger/streams.js";
 import { UserError } from "../model/errors.js";
@@ -62,7 +62,10 @@ export async function importFile(path: string, importing: Importing): Promise<nu
   return (target?.skipped ?? 0) + apart.skipped;
 }
 
-const isTorn = (record: FileRecord | undefined) => record && !record.oversize && "problem" in parseStrict(record.bytes);
+function isTorn(record: FileRecord | undefined): boolean {
+  const [message] = record ? decode(record).messages : [];
+  return message?.kind === "problem" && message.problem.code === "not_json";
+}
 
 async function* prepend(first: FileRecord[], rest: AsyncGenerator<FileRecord[]>): AsyncGenerator<FileRecord[]> {
   yield first;

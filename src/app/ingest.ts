@@ -11,7 +11,8 @@ import type { Reading } from "../model/fact.js";
 import { type Intake, StreamLost, type StreamWriter } from "../model/intake.js";
 import type { Log } from "../model/log.js";
 import { markOf } from "../model/mark.js";
-import type { Raw } from "../model/raw.js";
+import { carrierOf, type Raw } from "../model/raw.js";
+import type { StreamMemory } from "../model/stream-memory.js";
 import type { Committed, Committer, Work } from "./commit.js";
 import { backOffMs, pause, Waker } from "./waking.js";
 
@@ -38,6 +39,7 @@ interface Stream {
   epoch: number;
   committed: number | undefined;
   written: number | undefined;
+  memory: StreamMemory;
   pairing: Pairing;
   lost?: true;
 }
@@ -66,8 +68,8 @@ export class Ingest implements Intake {
   async open(name: string): Promise<StreamWriter> {
     const earlier = this.#streams.get(name);
     if (earlier) this.#lose(earlier);
-    const { epoch, next, remembered } = await this.#persist(() => claimStream(this.options.database, name));
-    const stream: Stream = { name, epoch, committed: next, written: next, pairing: new Pairing(remembered) };
+    const { epoch, next, memory } = await this.#persist(() => claimStream(this.options.database, name));
+    const stream: Stream = { name, epoch, committed: next, written: next, memory, pairing: new Pairing(memory) };
     this.#streams.set(name, stream);
     return {
       get committed() {
@@ -104,7 +106,7 @@ export class Ingest implements Intake {
         epoch,
         from: written,
         next,
-        requests: new Map(),
+        memory: new Map(),
         marks: [],
       };
       queue.advances.set(stream, advance);
@@ -112,10 +114,11 @@ export class Ingest implements Intake {
       for (let raw = records[index]; raw && !this.#isFull(); raw = records[++index]) {
         queue.readings.push(read(raw, stream.pairing, this.options.keyring));
         queue.bytes += raw.bytes.length;
-        if (!raw.resendable) advance.marks.push(markOfRecord(raw));
+        if (!raw.resendable && !raw.via) advance.marks.push(markOfRecord(raw));
       }
-      for (const [key, request] of stream.pairing.takeChanges()) advance.requests.set(key, request);
-      advance.next = records[index]?.origin.position ?? next;
+      for (const [key, value] of stream.memory.takeChanges()) advance.memory.set(key, value);
+      const following = records[index];
+      advance.next = following ? carrierOf(following).position : next;
       stream.written = advance.next;
       if (this.#isFull()) this.#changed.wake();
       if (!this.#draining) void this.#drain();
@@ -144,7 +147,7 @@ export class Ingest implements Intake {
   #lose(stream: Stream): void {
     stream.lost = true;
     if (this.#queue.advances.delete(stream)) {
-      this.#queue.readings = this.#queue.readings.filter(({ raw }) => raw.origin.stream !== stream.name);
+      this.#queue.readings = this.#queue.readings.filter(({ raw }) => carrierOf(raw).stream !== stream.name);
       this.#queue.bytes = this.#queue.readings.reduce((sum, { raw }) => sum + raw.bytes.length, 0);
     }
     this.#changed.wake();

@@ -13,6 +13,7 @@ export interface Match extends Pick<Entry, "relation" | "linked" | "conflicting"
 }
 
 const HEAD = "#";
+export const headMark = (head: string): string => HEAD + head.slice(0, 20);
 
 /**
  * Finds what a pair already holds of an exchange. Both parties can record the same one, and a request can be
@@ -21,7 +22,7 @@ const HEAD = "#";
 export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, outsider: boolean): Match {
   const { request, answer, entries } = exchange;
   const head = answer?.head ?? entries?.to;
-  const placeMark = head ? HEAD + head.slice(0, 20) : answer && markOf(origin.stream);
+  const placeMark = head ? headMark(head) : answer && markOf(origin.stream);
   if (pair.attempts.length === 0) return { relation: "new", conflicting: false, placeMark };
 
   const refused = isRefusal(answer?.summary.errorCode);

@@ -5,7 +5,7 @@ import type { Fault } from "../model/verdict.js";
 import { inOrder } from "./chain.js";
 import { weighed } from "./dossier.js";
 import { isRejected } from "./exchange.js";
-import { assess, isSealed } from "./verdict.js";
+import { assess, isSealed, stepsOf } from "./verdict.js";
 
 /** What is kept of a session once all its records have been folded. */
 export interface Audited {
@@ -46,7 +46,7 @@ export function conclude(session: Session): Audited {
   return {
     sessionId: session.id,
     agentId: session.agentId,
-    steps: evidence.steps,
+    steps: stepsOf(session),
     entries: segments.reduce((sum, { from, entries }) => sum + entries - (from === null ? 1 : 0), 0),
     head: segments.at(-1)?.to,
     beforeEnd: segments.at(-1)?.beforeEnd,

@@ -18,11 +18,15 @@ export function file(dossier: Dossier, entry: Entry, sender: string): void {
   if (rejected || isSound(exchange)) {
     if (!rejected) enlist(dossier.soundSenders, sender);
     if (dossier.sound && isSound({ ...exchange, answer: undefined })) account(dossier.sound, entry);
-  } else {
-    enlist(dossier.suspectSenders, sender);
-    dossier.sound ??= structuredClone(dossier.all);
-  }
+  } else fileUnsigned(dossier, sender);
   account(dossier.all, entry);
+}
+
+/** The evidence into which something goes that no valid signature covers. */
+export function fileUnsigned(dossier: Dossier, sender: string): Evidence {
+  enlist(dossier.suspectSenders, sender);
+  dossier.sound ??= structuredClone(dossier.all);
+  return dossier.all;
 }
 
 /** The evidence that the verdict rests on. */

@@ -1,12 +1,10 @@
 import { entryHash } from "../acs/chain.js";
-import { INTERNAL_ERROR, isStep, PING, SESSION_END, SESSION_START } from "../acs/protocol.js";
+import { INTERNAL_ERROR, isStep, PING, REPLAY_DETECTED, SESSION_END, SESSION_START } from "../acs/protocol.js";
 import type { CheckedAnswer, CheckedRequest, Defect, Exchange, Where } from "../model/fact.js";
 import type { Evidence, Point, Segment } from "../model/session.js";
 import type { FaultCode } from "../model/verdict.js";
 import { addSegment, confirm, hold, newChain, refuse, release, supplyEntries } from "./chain.js";
-
-const MAX_SAMPLES = 4;
-const REPLAY_DETECTED = -32005;
+import { addRemark, withdrawRemark } from "./remarks.js";
 
 export const newEvidence = (): Evidence => ({
   exchanges: 0,
@@ -91,12 +89,14 @@ function tally(evidence: Evidence, exchange: Exchange, sign: 1 | -1): void {
   if (isStep(request.method)) evidence.steps += sign;
   if (answer?.summary.decision || answer?.summary.ambiguous) {
     evidence.decisions += sign;
+    if (answer.summary.decision?.reason_codes?.includes("envelope_invalid"))
+      evidence.unchained = (evidence.unchained ?? 0) + sign;
     if (request.method === SESSION_START) evidence.started = true;
     if (request.method === SESSION_END) evidence.ended = true;
   }
   for (const observation of observations) {
     if (sign === 1) note(evidence, exchange, observation, observation.where);
-    else withdraw(evidence, observation.code, request.mark);
+    else withdrawRemark(evidence, observation.code, request.mark);
   }
 }
 
@@ -121,13 +121,16 @@ function link(evidence: Evidence, entry: Entry, bridgedAs: string | undefined): 
 
   if (to === undefined) {
     const { mark, time, recipeContent: content } = request;
-    if (content && relation !== "copy" && !linked && !bridgedAs) hold(chain, { mark, time, content });
+    // A Guardian that neither signs nor publishes a head does not follow the recipe.
+    const foreign =
+      evidence.logged || (answer?.summary.decision && answer.signature.status === "missing" && chain.heads === 0);
+    if (content && !foreign && relation !== "copy" && !linked && !bridgedAs) hold(chain, { mark, time, content });
     return;
   }
   const point = pointOf(exchange, request.where);
   const inChain = linked ? bridgedAs : release(chain, request.mark);
   if (inChain === to && confirm(chain, request.mark, point) === "outright")
-    withdraw(evidence, "refusal_contradicted", request.mark);
+    withdrawRemark(evidence, "refusal_contradicted", request.mark);
   if (linked === "entries" || (linked && !entries) || inChain === to) {
     const tail = chain.segments.find((segment) => segment.to === to);
     if (tail && endsSession) tail.endsSession = true;
@@ -159,18 +162,5 @@ const pointOf = ({ request, transcript }: Exchange, where: Where): Point => ({
 });
 
 function note(evidence: Evidence, exchange: Exchange, { code, detail }: Defect, where = exchange.request.where): void {
-  const remark = evidence.remarks[code] ?? { count: 0, samples: [] };
-  evidence.remarks[code] = remark;
-  remark.count++;
-  const place = remark.samples.findLastIndex(({ time }) => time <= exchange.request.time) + 1;
-  if (place >= MAX_SAMPLES) return;
-  remark.samples.splice(place, 0, { ...pointOf(exchange, where), mark: exchange.request.mark, detail });
-  remark.samples.length = Math.min(remark.samples.length, MAX_SAMPLES);
-}
-
-function withdraw(evidence: Evidence, code: FaultCode, mark: string): void {
-  const remark = evidence.remarks[code];
-  if (!remark) return;
-  if (--remark.count === 0) delete evidence.remarks[code];
-  else remark.samples = remark.samples.filter((sample) => sample.mark !== mark);
+  addRemark(evidence, code, { ...pointOf(exchange, where), mark: exchange.request.mark, detail });
 }

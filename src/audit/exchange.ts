@@ -1,7 +1,7 @@
 import { SUBAGENT_START } from "../acs/protocol.js";
 import { hasSpan } from "../map/tables.js";
 import { ROOT_SPAN, type StepEvent } from "../model/event.js";
-import type { Exchange, FailureReport, Spawn } from "../model/fact.js";
+import type { Exchange, Report, Spawn } from "../model/fact.js";
 import { markOf, pairKey } from "../model/mark.js";
 import type { Attempt, Pair } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
@@ -9,7 +9,8 @@ import type { Waiting } from "../model/session.js";
 import { LATEST } from "../model/time.js";
 import { aboutOf, matchAttempt, newAttempt, updateAttempt } from "./attempts.js";
 import { file, isOutsider, isSound } from "./dossier.js";
-import { announce, claimFailure, newFailures, place, placeAgain } from "./failures.js";
+import { announce, claimFailure, claimsOf, newFailures, place, placeAgain } from "./failures.js";
+import { rejoin } from "./logged-entries.js";
 import { isAccepted, isRefusal } from "./outcome.js";
 import { foldReferences } from "./references.js";
 import { usualSpan } from "./trace.js";
@@ -24,6 +25,8 @@ export interface Arrival {
   origin: Origin;
   /** The record's number in this session's trail. */
   record: number;
+  /** The same bytes came before in this stream. */
+  repeated?: boolean;
 }
 
 export const isRejected = ({ answer }: Exchange): boolean => isRefusal(answer?.summary.errorCode);
@@ -31,11 +34,21 @@ export const isRejected = ({ answer }: Exchange): boolean => isRefusal(answer?.s
 export const exchangeKey = ({ request }: Exchange): string => pairKey(request.requestId ?? request.mark);
 
 /** The agent's own report of a refusal is a failure, but of that request alone: not of the pair that it claims. */
-export function refusalReport(exchange: Exchange): FailureReport | undefined {
+export function refusalReport(exchange: Exchange): Report | undefined {
   const { failure, request } = exchange;
   if (!isRejected(exchange) || failure?.reported_by !== "observed_agent") return undefined;
   const { sessionId, requestId, method, time, mark } = request;
-  return { kind: "failure", sessionId, requestId, method, agentId: request.summary.agentId, time, failure, mark };
+  return {
+    kind: "report",
+    format: "native",
+    sessionId,
+    requestId,
+    method,
+    agentId: request.summary.agentId,
+    time,
+    failure,
+    mark,
+  };
 }
 
 export function spawnOf(exchange: Exchange): Spawn | undefined {
@@ -46,14 +59,16 @@ export function spawnOf(exchange: Exchange): Spawn | undefined {
   return { kind: "spawn", sessionId: subagent.sessionId, spawner, time };
 }
 
-export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, { origin, record }: Arrival): void {
+export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, arrival: Arrival): void {
   const { session } = bench;
+  const { origin, record } = arrival;
   const { request, answer, entries } = exchange;
   const rejected = isRejected(exchange);
   const outsider = isOutsider(session.dossier, exchange, origin.sender);
   const home = spilledPair(bench, named, exchange) ?? named;
   const match = matchAttempt(home, exchange, origin, outsider);
-  const { earlier, relation, linked, conflicting } = match;
+  const { earlier, relation, conflicting } = match;
+  const linked = home.claims?.entries?.some(({ head }) => head === match.placeMark) ? "entries" : match.linked;
   if (relation !== "copy" || (entries && earlier && isAccepted(earlier))) {
     const pinned = Boolean(session.policy.pinRecipe);
     const entry = { exchange, receivedAt: session.touchedAt, pinned, relation, rejected, linked, conflicting };
@@ -67,6 +82,11 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
     if (!earlier) pair.attempts.push(attempt);
     updateAttempt(attempt, exchange, match);
     if (exchange.failure && !rejected) claimFailure(pair, exchange.failure, aboutOf(request, record));
+    if (arrival.repeated && answer && relation === "copy") {
+      const claims = claimsOf(pair, aboutOf(request, record));
+      claims.repeats = (claims.repeats ?? 0) + 1;
+    }
+    rejoin(session.dossier.all, pair);
   });
 
   // The step is put among the waiting first, so that its failures are placed on it.
@@ -98,11 +118,13 @@ function enqueue(bench: Workbench, pair: Pair, attempt: Attempt, exchange: Excha
   for (const flaw of new Set([request.flaw, answer?.flaw])) if (flaw) deviations.push(`no canonical form: ${flaw}`);
 
   const late = known && !unanswered && !rejected;
+  const { source } = bench.session;
   const event: StepEvent = {
     kind: "step",
     key: late ? `answer:${pair.key}:${attempt.answerMark}` : spanName(pair, attempt),
     sessionId: request.sessionId,
     agentId: request.summary.agentId,
+    source: source && attempt.record !== source.record ? { ...source, requestRecord: attempt.record } : source,
     requestId: request.requestId,
     method: request.method,
     time: request.time,

@@ -1,6 +1,5 @@
 import { hasSpan } from "../map/tables.js";
 import { ROOT_SPAN, type StepEvent } from "../model/event.js";
-import type { FailureReport } from "../model/fact.js";
 import type { Claims, Pair, StepFields } from "../model/pair.js";
 import type { Failure } from "../model/step.js";
 import { failuresOf, isAccepted, isNews, sameFailure } from "./outcome.js";
@@ -9,14 +8,6 @@ import { spanOf } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
 
 const MAX_ON_ROOT = 16;
-
-export function foldFailure(bench: Workbench, pair: Pair, report: FailureReport, record: number): void {
-  const { requestId, method, agentId, time, failure } = report;
-  bench.session.agentId ??= agentId;
-  const about = { requestId, method, agentId, time, record };
-  const fresh = newFailures(bench, pair, () => claimFailure(pair, failure, about));
-  for (const one of fresh) announce(bench, pair, one, time, place(bench, pair, one, time));
-}
 
 /** Applies a change to a pair, judges it again, and returns the failures that it did not have before. */
 export function newFailures(bench: Workbench, pair: Pair, change: () => void): Failure[] {
@@ -31,12 +22,17 @@ export function claimsOf(pair: Pair, about: StepFields): Claims {
   return pair.claims;
 }
 
+/** What `lead` lacks is taken from `rest`. */
+export function merged(lead: StepFields, rest: StepFields): StepFields {
+  return { ...rest, ...Object.fromEntries(Object.entries(lead).filter(([, value]) => value !== undefined)) };
+}
+
 export function claimFailure(pair: Pair, failure: Failure, about: StepFields): void {
   const claims = claimsOf(pair, about);
   // The earliest report describes a step that has no request, whichever came first.
   const [lead, rest] =
     !claims.failures || about.time < claims.about.time ? [about, claims.about] : [claims.about, about];
-  claims.about = { ...lead, method: lead.method ?? rest.method, agentId: lead.agentId ?? rest.agentId };
+  claims.about = merged(lead, rest);
   const failures = claims.failures ?? [];
   if (!failures.some((known) => sameFailure(known, failure))) claims.failures = [...failures, failure];
 }
@@ -97,7 +93,7 @@ export function place(bench: Workbench, pair: Pair, failure: Failure, time: numb
   if (pair.claims?.left || !row?.outcome) return key;
   const { requestId, method, outcome, ran } = row;
   const step = { key, sessionId: session.id, agentId: row.agentId ?? session.agentId, requestId, method, outcome, ran };
-  const event = { kind: "step" as const, ...step, time, endTime: time, failures: [failure] };
+  const event = { kind: "step" as const, ...step, source: session.source, time, endTime: time, failures: [failure] };
   session.waiting.push({ pair: pair.key, since: session.touchedAt, event });
   return undefined;
 }

@@ -1,13 +1,16 @@
-import { HELLO } from "../acs/protocol.js";
-import type { Exchange, Fact, FailureReport, Reading } from "../model/fact.js";
+import { HELLO, REPLAY_DETECTED } from "../acs/protocol.js";
+import type { Exchange, Fact, Reading } from "../model/fact.js";
 import { pairKey } from "../model/mark.js";
-import type { Policy } from "../model/session.js";
+import type { Pair } from "../model/pair.js";
+import type { Policy, Session } from "../model/session.js";
 import type { Terms } from "../model/step.js";
 import { isOutsider } from "./dossier.js";
 import { exchangeKey, foldExchange, refusalReport, spawnOf } from "./exchange.js";
-import { announce, foldFailure, place } from "./failures.js";
+import { announce, place } from "./failures.js";
 import { review } from "./findings.js";
 import { failuresOf, isNews } from "./outcome.js";
+import { addTo } from "./remarks.js";
+import { foldReport, onceMemo, replayKey, reportKey } from "./reports.js";
 import { linkToSpawner, turnMemo } from "./trace.js";
 import { limitWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
@@ -27,8 +30,12 @@ export interface Needs {
 export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): void {
   const needs = needsOf(fact.sessionId);
   needs.pairs.add(keyOf(fact));
-  if (fact.failure?.class === "handshake_failure") needs.allPairs = true;
-  if (fact.kind === "failure") return;
+  if (startsUnguarded(fact)) needs.allPairs = true;
+  if (fact.kind === "report") {
+    if (fact.once !== undefined) needs.memos.add(onceMemo(fact.once));
+    if (fact.step?.request.turnId !== undefined) needs.memos.add(turnMemo(fact.step.request.turnId));
+    return;
+  }
   const { result, approves, summary, method } = fact.request;
   if (result) needs.pairs.add(pairKey(result.of));
   if (approves !== undefined) needs.pairs.add(pairKey(approves));
@@ -47,35 +54,37 @@ export interface Desk {
 
 /** Returns false, having changed nothing, if the record is one that its producer sent before. */
 export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolean {
-  const { raw, facts, resendMark } = reading;
+  const { raw, facts, resendMark, repeatMark } = reading;
+  const { origin } = raw;
   if (facts[0] && resendMark !== undefined) {
     const bench = desk.bench(facts[0].sessionId);
-    const pair = bench.pair(keyOf(facts[0]));
-    if (pair.resendMarks.includes(resendMark)) return false;
-    if (pair.resendMarks.push(resendMark) > MAX_RESEND_MARKS) pair.resendMarks.shift();
-    bench.changedPairs.add(pair);
+    if (seenBefore(bench, bench.pair(keyOf(facts[0])), resendMark)) return false;
   }
 
   const numbers = new Map<string, number>();
   for (const fact of facts) {
+    const isFirst = !numbers.has(fact.sessionId);
     const record = numbers.get(fact.sessionId) ?? desk.append(fact.sessionId);
     numbers.set(fact.sessionId, record);
     const bench = desk.bench(fact.sessionId);
     const { session } = bench;
     session.policy = policy;
     session.touchedAt = Math.max(session.touchedAt, raw.receivedAt);
-    const { time } = fact.kind === "failure" ? fact : fact.request;
+    const { time } = fact.kind === "report" ? fact : fact.request;
     const [first, last] = session.seen ?? [time, time];
     session.seen = [Math.min(first, time), Math.max(last, time)];
+    session.source = { record, host: origin.host, labels: origin.labels };
+    if (isFirst) noteJump(session, reading, fact, time);
     const pair = bench.pair(keyOf(fact));
 
-    if (fact.kind === "failure") foldFailure(bench, pair, fact, record);
+    if (fact.kind === "report") foldReport(bench, pair, fact, { origin, record });
     else {
       const trusted =
         fact.answer?.signature.status !== "invalid" && !isOutsider(session.dossier, fact, raw.origin.sender);
-      foldExchange(bench, pair, fact, { origin: raw.origin, record });
+      const repeated = repeatMark !== undefined && seenBefore(bench, pair, repeatMark);
+      foldExchange(bench, pair, fact, { origin, record, repeated });
       const refusal = refusalReport(fact);
-      if (refusal) foldFailure(bench, bench.pair(refusalKey(fact)), refusal, record);
+      if (refusal) foldReport(bench, bench.pair(refusalKey(fact)), refusal, { origin, record });
       const terms = fact.answer?.summary.terms;
       if (terms && trusted && !session.terms) changeTerms(bench, terms);
       const spawn = spawnOf(fact);
@@ -91,13 +100,36 @@ export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolea
   return true;
 }
 
-const keyOf = (fact: Exchange | FailureReport): string =>
-  fact.kind === "exchange" ? exchangeKey(fact) : pairKey(fact.requestId ?? fact.mark);
+function seenBefore(bench: Workbench, pair: Pair, mark: string): boolean {
+  if (pair.resendMarks.includes(mark)) return true;
+  if (pair.resendMarks.push(mark) > MAX_RESEND_MARKS) pair.resendMarks.shift();
+  bench.changedPairs.add(pair);
+  return false;
+}
 
-const refusalKey = ({ request }: Exchange) => pairKey(`\0refused:${request.mark}`);
+/** The lines that a log skipped could be of any session. The one whose line comes next is told. */
+function noteJump(session: Session, { raw, context }: Reading, fact: Fact, time: number): void {
+  if (context?.jumpedFrom === undefined) return;
+  const { stream, position, file, line } = raw.origin;
+  const { requestId } = fact.kind === "report" ? fact : fact.request;
+  const detail = `The log's seq jumps here from ${context.jumpedFrom}, so lines of this or any session are missing.`;
+  session.jumps ??= { count: 0, samples: [] };
+  addTo(session.jumps, { requestId, time, where: { stream, position, file, line }, mark: "", detail });
+}
 
-const startsUnguarded = ({ failure }: Fact) =>
-  failure?.class === "handshake_failure" && failure.posture === "fail_open" && failure.reported_by === "observed_agent";
+const keyOf = (fact: Fact): string => (fact.kind === "exchange" ? exchangeKey(fact) : reportKey(fact));
+
+/** A replay's refusal is filed where the host's own line about it goes too. */
+function refusalKey({ request, answer }: Exchange): string {
+  const replayed = answer?.summary.errorCode === REPLAY_DETECTED ? request.requestId : undefined;
+  return replayed === undefined ? pairKey(`\0refused:${request.mark}`) : replayKey(replayed);
+}
+
+function startsUnguarded(fact: Fact): boolean {
+  const { failure } = fact;
+  if (failure?.class !== "handshake_failure" || (fact.kind === "report" && fact.guarded)) return false;
+  return failure.posture === "fail_open" && failure.reported_by === "observed_agent";
+}
 
 /** Happens at most twice in a session, and usually before its first step. */
 function changeTerms(bench: Workbench, terms: Terms | undefined): void {

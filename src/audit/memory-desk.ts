@@ -22,7 +22,6 @@ export class MemoryDesk implements Desk {
     const pairing = this.#pairings.get(stream) ?? new Pairing();
     this.#pairings.set(stream, pairing);
     const reading = read(raw, pairing, keyring);
-    pairing.takeChanges();
     foldRecord(reading, policy, this);
     return reading;
   }

@@ -15,7 +15,9 @@ function failureInAnswer(attempt: Attempt, terms: Terms | undefined): Failure | 
   const { method, errorCode, elapsedMs } = attempt;
   const posture = terms?.posture ?? "fail_open";
   if (errorCode !== undefined) {
-    const failed = isAccepted(attempt) && (isStep(method) || (method === HELLO && !isHandshakeRefusal(errorCode)));
+    // A Guardian owes no decision on a method that it said it does not evaluate.
+    const owed = isStep(method) && (!terms || evaluates(terms, method));
+    const failed = isAccepted(attempt) && (owed || (method === HELLO && !isHandshakeRefusal(errorCode)));
     const kind = method === HELLO ? "handshake_failure" : "guardian_error";
     return failed ? { class: kind, posture, reported_by: "guardian", error_code: errorCode } : undefined;
   }
@@ -60,7 +62,15 @@ export function judge(pair: Pair, session: Session): StepRow[] {
       ? rowOf(attempt, failed ?? verdictOutcome(attempt, claims, session), ran, failure)
       : rowOf(attempt, "rejected", "unknown"),
   );
-  if (claims && !attempts.some(isAccepted)) rows.push(rowOf(claims.about, failed, ran, failure));
+  if (claims && !attempts.some(isAccepted)) {
+    const { about } = claims;
+    const told = isRefusal(about.errorCode)
+      ? "rejected"
+      : claims.isStep
+        ? verdictOutcome(about, claims, session)
+        : undefined;
+    rows.push(rowOf(about, failed ?? told, ran, failure));
+  }
   return rows;
 }
 
@@ -87,13 +97,14 @@ function whetherItRan(claims: Claims | undefined, failure: Failure | undefined):
   return failsOpen(failure) ? "yes" : "no";
 }
 
-function verdictOutcome(attempt: Attempt, claims: Claims | undefined, session: Session): Outcome {
-  const { decision, method } = attempt;
+function verdictOutcome(attempt: Partial<Attempt>, claims: Claims | undefined, session: Session): Outcome {
+  const { decision, method = "" } = attempt;
   if (!isStep(method)) return attempt.answerMark ? "decided" : "unresolved";
+  if (claims?.ungoverned) return "ungoverned";
   const held = decision === "ask" || decision === "defer";
   const result = resultOf(claims);
   if (result === "ran" && (decision === "deny" || (held && claims?.approval === "refused"))) return "violated";
-  if (session.terms ? !evaluates(session.terms, method) : session.unguarded) return "ungoverned";
+  if (session.terms ? method !== "" && !evaluates(session.terms, method) : session.unguarded) return "ungoverned";
   if (!decision || (held && !claims?.approval && !result)) return "unresolved";
   return "decided";
 }

@@ -1,31 +1,54 @@
+import { GENESIS } from "../acs/chain.js";
 import { asObject } from "../acs/json.js";
 import { isStep } from "../acs/protocol.js";
 import { decode } from "../decode/decode.js";
+import { AMBIGUOUS, UNPAIRED } from "../decode/log-pairing.js";
 import type { Message, WholeExchange } from "../decode/message.js";
 import type { Pairing } from "../decode/pairing.js";
-import type { CheckedRequest, Exchange, Fact, FailureReport, Problem, Reading } from "../model/fact.js";
+import type { CheckedRequest, Exchange, Fact, Problem, Reading, Report } from "../model/fact.js";
 import { markOf } from "../model/mark.js";
-import type { Raw } from "../model/raw.js";
+import type { Context, Raw } from "../model/raw.js";
+import { LOG_SESSION, type Statement } from "../model/testimony.js";
 import { asLabel } from "../model/text.js";
 import { checkAnswer } from "./check/answer.js";
 import { checkEntries } from "./check/entries.js";
-import { checkIds, rpcIdOf } from "./check/ids.js";
+import { asId, checkIds, rpcIdOf } from "./check/ids.js";
 import type { Keyring } from "./check/keyring.js";
 import { checkRequest, type Setting } from "./check/request.js";
 
+/** Where a host's line is filed when it names no session, so that the failure on it still reaches the SIEM. */
+const NO_SESSION = "unknown-session";
+
+interface Scene extends Setting {
+  raw: Raw;
+  reading: Reading & { context: Context };
+  pairing: Pairing;
+  lane: string;
+}
+
 /** Decodes, pairs and checks one record. It needs no session state, and it never throws. */
 export function read(raw: Raw, pairing: Pairing, keyring: Keyring): Reading {
-  const reading: Reading = { raw, facts: [] };
+  const reading: Scene["reading"] = { raw, facts: [], context: {} };
   try {
-    const { messages, flaw } = decode(raw);
-    const { stream, position, file, line } = raw.origin;
-    const setting: Setting = { keyring, where: { stream, position, file, line }, flaw };
+    const { messages, flaw, format, seq } = decode(raw);
+    const { stream, position, file, line, key } = raw.origin;
+    const lane = key === undefined ? stream : `${stream}\n${key}`;
+    const scene: Scene = { keyring, where: { stream, position, file, line }, flaw, raw, reading, pairing, lane };
     if (raw.resendable && messages.every(standsAlone)) reading.resendMark = markOf(raw.bytes);
+    // A producer that writes to Kafka itself spreads its numbers over the partitions.
+    const counted = format && seq !== undefined && !raw.context && !raw.resendable ? format.name : undefined;
+    if (counted) pairing.count(lane, counted, seq ?? 0);
+
     for (const message of messages) {
-      for (const outcome of interpret(message, reading, pairing, setting)) {
+      for (const outcome of interpret(message, scene)) {
         if ("kind" in outcome) reading.facts.push(outcome);
         else reading.problem ??= outcome;
       }
+    }
+    reading.context.jumpedFrom =
+      counted && reading.facts.length > 0 ? pairing.takeJump(counted) : raw.context?.jumpedFrom;
+    if (!raw.resendable && reading.facts.some((fact) => fact.kind === "exchange" && fact.answer?.head)) {
+      reading.repeatMark = markOf(markOf(raw.bytes) + stream);
     }
     return reading;
   } catch (error) {
@@ -36,84 +59,119 @@ export function read(raw: Raw, pairing: Pairing, keyring: Keyring): Reading {
 }
 
 /** Two lines of a transcript can be equal and still be different records. */
-const standsAlone = ({ kind }: Message) => kind === "exchange" || kind === "report";
+const standsAlone = ({ kind }: Message) => kind !== "request" && kind !== "response" && kind !== "withdrawal";
 
-const UNPAIRED: Problem = {
+const NO_REQUEST: Problem = {
   code: "unpaired",
   reason: "No request before it in its stream is waiting for this answer.",
 };
+const MANY_REQUESTS: Problem = {
+  code: "ambiguous",
+  reason: "Several requests with this JSON-RPC id were waiting, and nothing in the answer tells which is its own.",
+};
 
-function interpret(message: Message, reading: Reading, pairing: Pairing, setting: Setting): (Fact | Problem)[] {
-  const { origin, receivedAt } = reading.raw;
-  const lane = origin.key ?? "";
+function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
+  const { raw, pairing, lane } = scene;
   switch (message.kind) {
     case "problem":
       return [message.problem];
     case "exchange":
-      return [wholeExchange(message, receivedAt, setting)];
-    case "report":
-      return [failureReport(message, reading)];
+      return [wholeExchange(message, scene)];
+    case "statement":
+      return [report(message, scene)];
     case "request": {
-      const request = checkRequest(message.envelope, receivedAt, setting);
+      const request = checkRequest(message.envelope, raw.receivedAt, scene);
       if ("code" in request) {
         // Its answer must not be taken for that of an earlier request.
-        pairing.answer(lane, undefined);
+        pairing.transcript.answer(lane, undefined);
         return [request];
       }
-      pairing.remember({ lane, request });
-      return [transcribed(request)];
+      pairing.transcript.remember({ lane, request });
+      return [{ ...exchangeOf(request), transcript: true }];
     }
     case "response": {
       const { envelope, failure } = message;
       const id = envelope?.id ?? null;
-      const requests = pairing.answer(lane, id === null ? undefined : rpcIdOf(id));
-      if (requests.length === 0) return [UNPAIRED];
-      return requests.map((request) => ({
-        ...transcribed(request),
-        answer: envelope && checkAnswer(envelope, request, setting),
-        failure,
-      }));
+      const requests = pairing.transcript.answer(lane, id === null ? undefined : rpcIdOf(id), message.oneOfSeveral);
+      if (requests.length === 0) return [NO_REQUEST];
+      return requests.map((request) => {
+        const answer = envelope && checkAnswer(envelope, request, scene);
+        return { ...exchangeOf(request), transcript: true, answer, failure };
+      });
     }
     case "withdrawal": {
-      const request = pairing.latest(lane, message.requestId);
-      if (!request) return [UNPAIRED];
+      const request = pairing.transcript.latest(lane, message.requestId);
+      if (!request) return [NO_REQUEST];
       const { sessionId, requestId, method, time, mark } = request;
-      return [{ kind: "failure", sessionId, requestId, method, time, mark, failure: message.failure }];
+      const { failure } = message;
+      return [{ kind: "report", format: "gateway_transcript", sessionId, requestId, method, time, mark, failure }];
     }
+    case "logged_request": {
+      const checked = checkRequest(message.envelope, message.time ?? raw.receivedAt, scene);
+      const request = "code" in checked ? undefined : checked;
+      pairing.log.remember(lane, rpcIdOf(message.rpcId), {
+        position: raw.origin.position,
+        time: message.time,
+        request,
+      });
+      return ["code" in checked ? checked : exchangeOf(checked)];
+    }
+    case "logged_response":
+      return [loggedAnswer(message, scene)];
   }
 }
 
-const transcribed = (request: CheckedRequest): Exchange => ({
-  kind: "exchange",
-  sessionId: request.sessionId,
-  request,
-  transcript: true,
-});
+const exchangeOf = (request: CheckedRequest): Exchange => ({ kind: "exchange", sessionId: request.sessionId, request });
 
-function wholeExchange(message: WholeExchange, receivedAt: number, setting: Setting): Exchange | Problem {
+function loggedAnswer(message: Extract<Message, { kind: "logged_response" }>, scene: Scene): Exchange | Problem {
+  const { envelope, rpcId, method, time } = message;
+  const { context } = scene.reading;
+  context.answers ??= [];
+  const known = scene.raw.context && (scene.raw.context.answers?.[context.answers.length] ?? UNPAIRED);
+  const clues = { requestId: asId(asObject(envelope.result).request_id), method: asLabel(method), time };
+  const found = scene.pairing.log.answer(scene.lane, rpcIdOf(rpcId), clues, known);
+  const request = typeof found === "number" ? undefined : found.request;
+  context.answers.push(request?.where.position ?? (found === AMBIGUOUS ? AMBIGUOUS : UNPAIRED));
+  if (!request) return found === AMBIGUOUS ? MANY_REQUESTS : NO_REQUEST;
+  return { ...exchangeOf(request), answer: checkAnswer(envelope, request, scene), observedAt: time };
+}
+
+function wholeExchange(message: WholeExchange, scene: Scene): Exchange | Problem {
   const { response, failure, observedAt } = message;
-  const request = checkRequest(message.request, observedAt ?? receivedAt, setting);
+  const request = checkRequest(message.request, observedAt ?? scene.raw.receivedAt, scene);
   if ("code" in request) return request;
-  const answer = response === undefined ? undefined : checkAnswer(asObject(response), request, setting);
+  const answer = response === undefined ? undefined : checkAnswer(asObject(response), request, scene);
   if (response !== undefined && !answer) request.deviations = [...request.deviations, "response: no result or error"];
   const chained = message.entries.length > 0 && isStep(request.method);
   const entries = chained ? checkEntries(message.entries, request, answer?.head) : undefined;
   return { kind: "exchange", sessionId: request.sessionId, request, answer, entries, failure, observedAt };
 }
 
-function failureReport(message: Extract<Message, { kind: "report" }>, reading: Reading): FailureReport | Problem {
-  const ids = checkIds(message.sessionId, message.requestId);
+function report(statement: Statement, scene: Scene): Report | Problem {
+  const { raw, reading, flaw, where } = scene;
+  const ids = checkIds(sessionOf(statement, scene), statement.requestId);
   if ("code" in ids) return ids;
-  const { origin, receivedAt } = reading.raw;
+  const { step, failure, note, time } = statement;
+  const place = reading.resendMark ?? [raw.origin.stream, raw.origin.position];
   return {
-    kind: "failure",
-    ...ids,
-    method: asLabel(message.method),
-    agentId: asLabel(message.agentId),
-    time: message.observedAt ?? receivedAt,
-    failure: message.failure,
-    mark: markOf(
-      `${reading.resendMark ?? [origin.stream, origin.position]}:${reading.facts.length}${JSON.stringify([message.failure, message.observedAt])}`,
-    ),
+    ...statement,
+    kind: "report",
+    sessionId: ids.sessionId,
+    requestId: ids.requestId,
+    time: time ?? raw.receivedAt,
+    step: flaw === "duplicate_key" && step?.answer?.decision ? { ...step, answer: { ambiguous: true } } : step,
+    mark: markOf(`${place}:${reading.facts.length}${time}${failure?.class}${note?.name}`),
+    where,
+    flaw,
   };
+}
+
+function sessionOf({ sessionId, format, entry }: Statement, { raw, reading, pairing, lane }: Scene): unknown {
+  if (sessionId !== LOG_SESSION) return entry || format === "native" ? sessionId : (sessionId ?? "") || NO_SESSION;
+  const found = pairing.logSession(lane, format, entry?.to ?? markOf(raw.bytes), entry?.from === GENESIS);
+  // Only a record's first entry can go on from an earlier record, so one name is all that has to travel with it.
+  if (reading.context.session !== undefined) return found;
+  reading.context.session = raw.context?.session ?? found;
+  if (reading.context.session !== found) pairing.setLogSession(lane, reading.context.session);
+  return reading.context.session;
 }

@@ -9,13 +9,14 @@ import type { SignatureStatus } from "../model/step.js";
 
 const STATUSES: SignatureStatus[] = ["valid", "invalid", "missing", "unchecked"];
 
-export function headerOf({ raw, facts }: Reading, policy: Policy): string {
+export function headerOf({ raw, facts, context }: Reading, policy: Policy): string {
   let checks = "";
   for (const fact of facts) {
     if (fact.kind === "exchange")
       checks += `${fact.request.signature.status[0]}${fact.answer?.signature.status[0] ?? "-"}`;
   }
-  const { stream, position, sender, key, file, line } = raw.origin;
+  const { stream, position, sender, key, file, line, host, labels } = raw.origin;
+  const told = context && (context.answers ?? context.jumpedFrom ?? context.session) !== undefined;
   const header: Header = {
     stream,
     position,
@@ -23,6 +24,10 @@ export function headerOf({ raw, facts }: Reading, policy: Policy): string {
     key,
     file,
     line,
+    host,
+    labels,
+    encoding: raw.encoding,
+    context: told ? context : undefined,
     received_at: raw.receivedAt,
     resendable: raw.resendable,
     checks,
@@ -32,8 +37,9 @@ export function headerOf({ raw, facts }: Reading, policy: Policy): string {
 }
 
 export function rawOf(header: Header, bytes: Buffer): Raw {
-  const { stream, position, sender, key, file, line, received_at: receivedAt, resendable } = header;
-  return { origin: { stream, position, sender, key, file, line }, receivedAt, bytes, resendable };
+  const { stream, position, sender, key, file, line, host, labels, resendable, encoding, context = {} } = header;
+  const origin = { stream, position, sender, key, file, line, host, labels };
+  return { origin, receivedAt: header.received_at, bytes, resendable, encoding, context };
 }
 
 /** The reading with the signature checks that it had on receipt: itself, if they are the same. */

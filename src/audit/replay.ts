@@ -35,7 +35,6 @@ export class Replay {
     const pairing = this.#pairings.get(header.stream) ?? new Pairing();
     this.#pairings.set(header.stream, pairing);
     const reading = read(rawOf(header, bytes), pairing, this.keyring);
-    pairing.takeChanges();
 
     const then = header.policy ?? {};
     const now: Policy = {
@@ -50,8 +49,8 @@ export class Replay {
     return this.#now ? this.#fold(this.#now, number, reading, now) : own;
   }
 
-  #fold(bench: Workbench, number: number, { raw, facts }: Reading, policy: Policy): Reading {
-    const own = { raw, facts: facts.filter(({ sessionId }) => sessionId === this.sessionId) };
+  #fold(bench: Workbench, number: number, { raw, facts, repeatMark, context }: Reading, policy: Policy): Reading {
+    const own = { raw, repeatMark, context, facts: facts.filter(({ sessionId }) => sessionId === this.sessionId) };
     foldRecord(own, policy, { bench: (id) => (id === this.sessionId ? bench : blank(id)), append: () => number });
     bench.changedPairs.clear();
     return own;

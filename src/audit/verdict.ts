@@ -8,8 +8,33 @@ import { weighed } from "./dossier.js";
 export function assess(session: Session): Assessment {
   const evidence = weighed(session.dossier);
   const faults = [...remarkFaults(evidence, session), ...chainFaults(evidence, session.policy)];
+  // A chain that is proven from start to end has lost nothing to a jump in its log.
+  const gap = sourceGapOf(session);
+  if (gap && (faults.length > 0 || restarts(evidence).length > 0)) faults.push(gap);
   return { verdict: verdictOf(faults), faults: ranked(faults) };
 }
+
+const restarts = ({ chain }: Evidence): Segment[] =>
+  chain.segments.length < 2 ? [] : inOrder(chain).filter(({ from }, index) => index > 0 && from === GENESIS);
+
+/** Where the producer began its chain again, or else where its log skipped numbers. */
+export function sourceGapOf(session: Session): Fault | undefined {
+  const again = restarts(weighed(session.dossier));
+  const detail = "The chain starts again here, as it does when a Guardian restarts.";
+  const first = again[0] ? { ...again[0].first, detail } : session.jumps?.samples[0];
+  if (!first) return undefined;
+  const { requestId, where, time } = first;
+  return {
+    code: "source_gap",
+    count: again.length + (session.jumps?.count ?? 0),
+    requestId,
+    where,
+    time,
+    detail: first.detail,
+  };
+}
+
+const NEVER_BROKEN = new Set(["answer_missing", "signature_unchecked", "exchange_missing"]);
 
 /** A quick test for the usual case. When it is false, the session may still be far from broken. */
 export function isPlainlyIntact(session: Session): boolean {
@@ -17,9 +42,7 @@ export function isPlainlyIntact(session: Session): boolean {
   if (chain.segments.length > 1 || chain.disorder || chain.segments[0]?.from === null) return false;
   const unsigned = signed === 0 && !session.policy.requireSignatures;
   for (const code in remarks) {
-    if (code !== "answer_missing" && code !== "signature_unchecked" && !(unsigned && code === "signature_missing")) {
-      return false;
-    }
+    if (!NEVER_BROKEN.has(code) && !(unsigned && code === "signature_missing")) return false;
   }
   return true;
 }
@@ -39,6 +62,13 @@ export function ranked(faults: Fault[]): Fault[] {
 /** The newest head, whether or not the chain leads to it. */
 export const headOf = (session: Session): string | undefined => inOrder(weighed(session.dossier).chain).at(-1)?.to;
 
+/** The steps in its ACS messages; with none, those that other logs tell of. */
+export function stepsOf(session: Session): number {
+  const { steps } = weighed(session.dossier);
+  const { rejected: _, ...counted } = session.outcomes;
+  return steps > 0 ? steps : Object.values(counted).reduce((sum, count) => sum + (count ?? 0), 0);
+}
+
 export function isSealed(session: Session): boolean {
   return sealed(weighed(session.dossier));
 }
@@ -46,8 +76,7 @@ export function isSealed(session: Session): boolean {
 /** A session that only pings, rejected requests or a parent's subagentStart name has no verdict. */
 export const hasVerdict = (session: Session): boolean =>
   session.dossier.all.exchanges > 0 ||
-  Boolean(session.outcomes.failed_open || session.outcomes.failed_closed) ||
-  Boolean(session.root?.failures);
+  Boolean(session.reported ?? session.outcomes.failed_open ?? session.outcomes.failed_closed ?? session.root?.failures);
 
 const sealed = ({ ended, chain }: Evidence): boolean =>
   Boolean(ended) && (chain.segments.length !== 1 || chain.heads === 0 || Boolean(chain.segments[0]?.endsSession));
@@ -55,7 +84,8 @@ const sealed = ({ ended, chain }: Evidence): boolean =>
 function remarkFaults(evidence: Evidence, { policy, waiting }: Session): Fault[] {
   const mustSign = evidence.signed > 0 || policy.requireSignatures;
   const faults: Fault[] = [];
-  if (!mustSign && evidence.exchanges > 0) faults.push({ code: "unsigned", count: 1 });
+  if (evidence.signed === 0 && (evidence.exchanges > 0 ? !mustSign : evidence.logged))
+    faults.push({ code: "unsigned", count: 1 });
   for (const [name, { count, samples }] of Object.entries(evidence.remarks)) {
     let code = name as FaultCode;
     // The Python Guardian signs every answer, so under its recipe an unsigned one was stripped.
@@ -63,6 +93,7 @@ function remarkFaults(evidence: Evidence, { policy, waiting }: Session): Fault[]
       code = "signature_missing";
     }
     if (code === "signature_missing" && !mustSign) continue;
+    if (code === "exchange_missing" && evidence.exchanges === 0) continue;
     const [first] = samples;
     // A request that is still waiting may yet be refused, and then it counts for nothing.
     const open = samples.map(({ mark }) => waiting.find((step) => step.mark === mark));
@@ -100,10 +131,14 @@ function chainFaults(evidence: Evidence, policy: Policy): Fault[] {
     }
   };
 
-  if (evidence.exchanges === 0) add("no_exchanges");
+  const { exchanges, decisions, logged = 0, joined = 0, unchained = 0 } = evidence;
+  if (exchanges + logged === 0) add("no_exchanges");
   else if (!sealed(evidence)) add("end_missing");
-  if (chain.heads === 0 && evidence.decisions > 0) add("no_heads");
-  else if (chain.heads === 0 && evidence.exchanges > 0) add("start_missing");
+  if (chain.heads === 0 && logged > 0) {
+    add("head_unpublished");
+    if (decisions - unchained > joined)
+      faults.set("entry_missing", { code: "entry_missing", count: decisions - unchained - joined });
+  } else if (chain.heads === 0 && exchanges > 0) add(decisions > 0 ? "no_heads" : "start_missing");
   const lostAnswer = chain.bridged.some(({ refused }) => refused === "as_replay");
   if (lostAnswer && !evidence.remarks.answer_missing) add("answer_missing");
   if (chain.disorder) add("out_of_order", { first: chain.disorder });
@@ -123,12 +158,13 @@ function chainFaults(evidence: Evidence, policy: Policy): Fault[] {
 function gapBefore(
   segment: Segment,
   before: Segment | undefined,
-  { chain, started, steps }: Evidence,
+  { chain, started, steps, logged }: Evidence,
   recipe: boolean,
 ): FaultCode | undefined {
   // With no sessionStart, this could be the chain that a restart began, with all before it removed.
-  if (segment.from === GENESIS) return before ? "chain_restarted" : started ? undefined : "start_missing";
+  if (segment.from === GENESIS) return before || started ? undefined : "session_start_missing";
   if (segment.from === null && !recipe) return "entries_unavailable";
+  if (logged && segment.from !== null) return before ? "step_missing" : "start_missing";
   const held = heldBetween(chain, before, segment).length;
   const forgotten = steps > chain.heads && (chain.forgottenUntil ?? -1) >= (before?.last.time ?? 0);
   if (held > MAX_SUBSET || forgotten || (held > 0 && segment.untried)) return "chain_unsettled";

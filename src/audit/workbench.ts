@@ -4,6 +4,10 @@ import type { Book, Pair, StepRow } from "../model/pair.js";
 import type { Session } from "../model/session.js";
 import { newDossier } from "./dossier.js";
 import { judge } from "./outcome.js";
+import { addTo } from "./remarks.js";
+import { RULES } from "./rules/index.js";
+
+const COUNTING_RULES = RULES.filter(({ count }) => count);
 
 export const newSession = (id: string): Session => ({
   id,
@@ -29,8 +33,13 @@ export class Workbench {
   constructor(
     readonly session: Session,
     readonly book: Book,
-    readonly emit: (event: SessionEvent) => void,
+    private readonly take: (event: SessionEvent) => void,
   ) {}
+
+  readonly emit = (event: SessionEvent): void => {
+    event.source ??= this.session.source;
+    this.take(event);
+  };
 
   pair(key: string): Pair {
     let pair = this.book.pairs.get(key);
@@ -46,6 +55,7 @@ export class Workbench {
     for (const row of pair.rows) this.#count(row, -1);
     pair.rows = judge(pair, this.session);
     for (const row of pair.rows) this.#count(row, 1);
+    this.#tally(pair);
     this.changedPairs.add(pair);
   }
 
@@ -54,8 +64,24 @@ export class Workbench {
     this.changedMemos.add(memo);
   }
 
-  #count({ outcome, decision, method, failure }: StepRow, change: number): void {
-    if (!outcome || !(isStep(method ?? "") || failure || outcome === "rejected")) return;
+  #tally(pair: Pair): void {
+    for (const { name, count } of COUNTING_RULES) {
+      const [before, now] = [pair.counted?.[name] ?? 0, count?.(pair) ?? 0];
+      if (before === now) continue;
+      pair.counted = { ...pair.counted, [name]: now };
+      this.session.tallies ??= {};
+      const tally = this.session.tallies[name] ?? { count: 0, samples: [] };
+      const total = tally.count + now - before;
+      const { requestId, time = 0 } = pair.rows[0] ?? {};
+      if (before === 0) addTo(tally, { requestId, time, mark: pair.key });
+      if (now === 0) tally.samples = tally.samples.filter(({ mark }) => mark !== pair.key);
+      if (total > 0) this.session.tallies[name] = { ...tally, count: total };
+      else delete this.session.tallies[name];
+    }
+  }
+
+  #count({ outcome, decision, method }: StepRow, change: number): void {
+    if (!outcome || !(isStep(method ?? "") || outcome === "rejected")) return;
     add(this.session.outcomes, outcome, change);
     if (decision) add(this.session.decisions, decision, change);
   }

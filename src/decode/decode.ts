@@ -1,29 +1,67 @@
-import { isObject, type Json } from "../acs/json.js";
+import { asObject, isObject, type Json } from "../acs/json.js";
 import { type Flaw, parseStrict } from "../acs/strict-json.js";
 import { MAX_RECORD_BYTES, type Raw } from "../model/raw.js";
+import { acsAudit } from "./acs-audit.js";
+import { envelopeLog, guardianFinding } from "./envelope-log.js";
 import { gatewayTranscript } from "./gateway-transcript.js";
+import { goEventLog } from "./go-event-log.js";
 import { type Format, type Message, membersOf, problem } from "./message.js";
 import { native } from "./native.js";
+import { tsChainLog } from "./ts-chain-log.js";
+import { tsHostAudit } from "./ts-host-audit.js";
 
-const FORMATS: Format[] = [gatewayTranscript, native];
+/** The first that recognises a record's keys decodes it. */
+const FORMATS: Format[] = [
+  gatewayTranscript,
+  envelopeLog,
+  acsAudit,
+  tsChainLog,
+  tsHostAudit,
+  goEventLog,
+  native,
+  guardianFinding,
+];
 
-export function decode(raw: Raw): { messages: Message[]; flaw?: Flaw } {
-  const size = raw.oversize?.bytes ?? raw.bytes.length;
+/** What producers write before the JSON on a line that shares stderr with others. */
+const PREFIXES = ["ACS_AUDIT ", "acs-finding "].map((prefix) => Buffer.from(prefix));
+
+export interface Decoded {
+  /** Empty for a trace with no ACS span. */
+  messages: Message[];
+  flaw?: Flaw;
+  /** Of the first member that is in a known format. */
+  format?: Format;
+  /** The line's number in a log that numbers them. */
+  seq?: number;
+}
+
+export function decode({ bytes, oversize }: Pick<Raw, "bytes" | "oversize" | "encoding">): Decoded {
+  const size = oversize?.bytes ?? bytes.length;
   if (size > MAX_RECORD_BYTES) {
     return { messages: [problem("oversize", `The record has ${size} bytes; the limit is ${MAX_RECORD_BYTES}.`)] };
   }
-  const parsed = parseStrict(raw.bytes);
+  const prefix = PREFIXES.find((one) => one[0] === bytes[0] && one.equals(bytes.subarray(0, one.length)));
+  const parsed = parseStrict(prefix ? bytes.subarray(prefix.length) : bytes);
   if ("problem" in parsed) return { messages: [problem(parsed.problem, parsed.reason)] };
-  const messages = membersOf(parsed.value).flatMap(decodeRecord);
-  return { messages: messages.length > 0 ? messages : [UNKNOWN_FORMAT], flaw: parsed.flaw };
+
+  const decoded: Decoded = { messages: [], flaw: parsed.flaw };
+  const members = membersOf(parsed.value);
+  for (const member of members.length > 0 ? members : [null]) {
+    const format = formatOf(member);
+    decoded.format ??= format;
+    for (const message of format?.decode(asObject(member)) ?? [UNKNOWN_FORMAT]) decoded.messages.push(message);
+  }
+  const { seq } = asObject(parsed.value);
+  if (decoded.format?.numbered && typeof seq === "number" && Number.isSafeInteger(seq)) decoded.seq = seq;
+  return decoded;
 }
+
+const formatOf = (record: Json) => (isObject(record) ? FORMATS.find((format) => format.recognises(record)) : undefined);
 
 const UNKNOWN_FORMAT = problem(
   "unknown_format",
-  'The JSON is not a native record (with "request" or "failure") or a gateway transcript line (with "dir").',
+  "The JSON has the keys of no format that acs-trail reads; see docs/producers.md.",
 );
 
-function decodeRecord(record: Json): Message[] {
-  if (!isObject(record)) return [UNKNOWN_FORMAT];
-  return FORMATS.find((format) => format.recognises(record))?.decode(record) ?? [UNKNOWN_FORMAT];
-}
+/** Whether a file that starts with these records is in a format that acs-trail reads. */
+export const isLog = (firstRecords: Buffer[]): boolean => firstRecords.some((bytes) => decode({ bytes }).format);

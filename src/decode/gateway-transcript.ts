@@ -6,6 +6,8 @@ import { type Format, type Message, membersOf, problem } from "./message.js";
 
 /** What upstream's gateway writes for each session: one line for each request, and one for each answer. */
 export const gatewayTranscript: Format = {
+  name: "gateway_transcript",
+  holds: "messages",
   recognises: (line) => (line.dir === "req" || line.dir === "resp") && line.request === undefined,
 
   decode({ dir, envelope = null, cause, discards = null }) {
@@ -25,6 +27,7 @@ export const gatewayTranscript: Format = {
       (answer): Message => ({
         kind: "response",
         envelope: answer,
+        oneOfSeveral: answers.length > 1,
         failure: (cause ?? discards) === null ? undefined : failureOf(cause, asObject(answer.error).code),
       }),
     );

@@ -1,24 +1,20 @@
 import type { Json, JsonObject } from "../acs/json.js";
 import type { Problem } from "../model/fact.js";
 import type { Failure } from "../model/step.js";
+import type { Statement } from "../model/testimony.js";
 
 /** What every producer's format is turned into. A format's quirks end here. */
 export type Message =
   | WholeExchange
   | { kind: "request"; envelope: JsonObject }
   /** With no envelope, the request got no usable answer. */
-  | { kind: "response"; envelope?: JsonObject; failure?: Failure }
+  | { kind: "response"; envelope?: JsonObject; failure?: Failure; oneOfSeveral?: boolean }
   /** The agent did not act on the answer just recorded. */
   | { kind: "withdrawal"; requestId: Json; failure: Failure }
-  | {
-      kind: "report";
-      sessionId?: Json;
-      requestId?: Json;
-      method?: Json;
-      agentId?: Json;
-      failure: Failure;
-      observedAt?: number;
-    }
+  /** Lines of a Guardian's own log, where other exchanges can come between the two. `time` is the Guardian's. */
+  | { kind: "logged_request"; envelope: JsonObject; rpcId: Json; time?: number }
+  | { kind: "logged_response"; envelope: JsonObject; rpcId: Json; time?: number; method?: string }
+  | Statement
   | { kind: "problem"; problem: Problem };
 
 export interface WholeExchange {
@@ -31,6 +27,12 @@ export interface WholeExchange {
 }
 
 export interface Format {
+  /** As docs/producers.md names it. */
+  name: string;
+  /** Files are read in this order, so that a report finds the messages that it is about. */
+  holds: "messages" | "entries" | "statements";
+  /** Its lines carry a `seq` that counts through the whole log. */
+  numbered?: true;
   recognises(record: JsonObject): boolean;
   decode(record: JsonObject): Message[];
 }

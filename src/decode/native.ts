@@ -1,10 +1,13 @@
 import { asObject, isObject, type Json, type JsonObject } from "../acs/json.js";
 import { summariseFailure } from "../map/summary.js";
+import { asLabel } from "../model/text.js";
 import { parseTime } from "../model/time.js";
 import { type Format, type Message, membersOf, problem, type WholeExchange } from "./message.js";
 
 /** Our own record: a whole exchange, or a decision failure. See docs/records.md. */
 export const native: Format = {
+  name: "native",
+  holds: "messages",
   recognises: (record) => (record.request ?? record.failure ?? null) !== null,
 
   decode(record) {
@@ -12,8 +15,16 @@ export const native: Format = {
     const { request = null, response = null, entries = null, failure: report = null } = record;
     const failure = report === null ? undefined : summariseFailure(asObject(report));
     if (request === null && failure) {
-      const { session_id: sessionId, request_id: requestId, method, agent_id: agentId } = record;
-      const message: Message = { kind: "report", sessionId, requestId, method, agentId, failure, observedAt };
+      const message: Message = {
+        kind: "statement",
+        format: this.name,
+        sessionId: record.session_id,
+        requestId: record.request_id,
+        method: asLabel(record.method),
+        agentId: asLabel(record.agent_id),
+        time: observedAt,
+        failure,
+      };
       return response === null ? [message] : [message, UNPAIRED];
     }
 

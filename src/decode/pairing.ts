@@ -1,90 +1,58 @@
-import type { CheckedRequest } from "../model/fact.js";
+import { markOf } from "../model/mark.js";
+import { StreamMemory } from "../model/stream-memory.js";
+import { LogPairing } from "./log-pairing.js";
+import { TranscriptPairing } from "./transcript-pairing.js";
 
-/** Requests remembered for each stream. The answer to one that has been pushed out is quarantined as unpaired. */
-const MAX_REMEMBERED = 20_000;
+/** Concurrent writers can swap or repeat a few numbers. A larger step back is a restart. */
+const SEQ_JITTER = 16;
 
-export interface Remembered {
-  /** The Kafka message key, or "" in a file. */
-  lane: string;
-  request: CheckedRequest;
-  answered?: true;
+interface Numbering {
+  last: number;
+  /** A jump that no session has been told of yet. */
+  jumpedFrom?: number;
 }
 
-/** A response names no session, so within one stream it is paired with the request that it answers. */
+/** What one stream's earlier records tell about its later ones. A lane is one log within the stream. */
 export class Pairing {
-  /** By lane and JSON-RPC id, oldest first. */
-  readonly #remembered = new Map<string, Remembered>();
-  /** The requests on each lane's latest request line. They are kept once answered, as an answer can be withdrawn. */
-  readonly #latest = new Map<string, Remembered[]>();
-  /** Those of them that have no answer yet. */
-  readonly #open = new WeakMap<Remembered[], Set<Remembered>>();
-  #changes = new Map<string, Remembered | undefined>();
+  readonly transcript: TranscriptPairing;
+  readonly log: LogPairing;
 
-  constructor(stored: Remembered[] = []) {
-    const position = (one: Remembered) => one.request.where.position;
-    for (const one of stored.toSorted((a, b) => position(a) - position(b))) this.remember(one);
-    this.#changes.clear();
+  /** Without a `memory`, nothing will be stored. */
+  constructor(private readonly memory = new StreamMemory([], false)) {
+    this.transcript = new TranscriptPairing(memory);
+    this.log = new LogPairing(memory);
   }
 
-  remember(one: Remembered): void {
-    let latest = this.#latest.get(one.lane);
-    if (!latest || latest[0]?.request.where.position !== one.request.where.position) {
-      for (const earlier of latest ?? []) if (earlier.answered) this.#forget(earlier);
-      latest = [];
-      this.#latest.set(one.lane, latest);
-      this.#open.set(latest, new Set());
-    }
-    latest.push(one);
-    if (!one.answered) this.#open.get(latest)?.add(one);
-    this.#remembered.delete(keyOf(one));
-    this.#remembered.set(keyOf(one), one);
-    this.#changes.set(keyOf(one), one);
-    if (this.#remembered.size > MAX_REMEMBERED) this.#evict();
+  /** Follows a log's `seq`, before the record is read. */
+  count(lane: string, format: string, seq: number): void {
+    const key = `seq:${format}`;
+    const { last, jumpedFrom }: Partial<Numbering> = this.memory.get<Numbering>(key) ?? {};
+    const restarted = last !== undefined && ((seq === 1 && last > 1) || seq < last - SEQ_JITTER);
+    if (restarted && format === "envelope_log") this.log.clear(lane);
+    this.memory.set(key, {
+      last: restarted ? seq : Math.max(seq, last ?? seq),
+      jumpedFrom: jumpedFrom ?? (last !== undefined && seq > last + 1 ? last : undefined),
+    });
   }
 
-  /** The requests that a response answers. One with no id, or an unknown one, answers the line before it. */
-  answer(lane: string, rpcId: string | undefined): CheckedRequest[] {
-    const named = rpcId === undefined ? undefined : this.#remembered.get(`${lane}\n${rpcId}`);
-    const latest = this.#latest.get(lane) ?? [];
-    const unanswered = this.#open.get(latest) ?? new Set();
-    if (!named && rpcId !== undefined && unanswered.size > 1) return [];
-    const open = named ? [named] : [...unanswered];
-    for (const one of open) {
-      unanswered.delete(one);
-      one.answered = true;
-      if (one.request.where.position !== latest[0]?.request.where.position) this.#forget(one);
-      else this.#changes.set(keyOf(one), one);
-    }
-    return open.map((one) => one.request);
+  /** The number from which the log's `seq` last jumped, once. */
+  takeJump(format: string): number | undefined {
+    const { last, jumpedFrom } = this.memory.get<Numbering>(`seq:${format}`) ?? {};
+    if (jumpedFrom !== undefined) this.memory.set(`seq:${format}`, { last });
+    return jumpedFrom;
   }
 
-  latest(lane: string, requestId: unknown): CheckedRequest | undefined {
-    return this.#latest.get(lane)?.find((one) => one.request.requestId === requestId)?.request;
+  /** The session of a log that keeps one chain for all its entries: named after the entry that began the chain. */
+  logSession(lane: string, format: string, entryHash: string, begins: boolean): string {
+    const known = begins ? undefined : this.memory.get<string>(sessionKey(lane));
+    const session = known ?? `${format}:${entryHash.slice(0, 32)}`;
+    if (!known) this.setLogSession(lane, session);
+    return session;
   }
 
-  /** What must be stored, or removed, for the stream to resume from here. */
-  takeChanges(): Map<string, Remembered | undefined> {
-    const changes = this.#changes;
-    this.#changes = new Map();
-    for (const [key, one] of changes) if (one) changes.set(key, { ...one });
-    return changes;
-  }
-
-  /** Frees a quarter at once, answered requests first. */
-  #evict(): void {
-    const all = [...this.#remembered.values()];
-    const oldest = [...all.filter((one) => one.answered), ...all.filter((one) => !one.answered)];
-    for (const one of oldest.slice(0, MAX_REMEMBERED / 4)) {
-      this.#forget(one);
-      if (this.#latest.get(one.lane)?.[0] === one) this.#latest.delete(one.lane);
-    }
-  }
-
-  #forget(one: Remembered): void {
-    if (this.#remembered.get(keyOf(one)) !== one) return;
-    this.#remembered.delete(keyOf(one));
-    this.#changes.set(keyOf(one), undefined);
+  setLogSession(lane: string, session: string): void {
+    this.memory.set(sessionKey(lane), session);
   }
 }
 
-const keyOf = (one: Remembered) => `${one.lane}\n${one.request.rpcId}`;
+const sessionKey = (lane: string) => `session:${markOf(lane)}`;

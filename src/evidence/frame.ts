@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Origin } from "../model/raw.js";
+import type { Origin, Raw } from "../model/raw.js";
 import type { Policy } from "../model/session.js";
 
 // A frame is a record as it is hashed and stored: salt, header length, header, and the bytes as received.
@@ -11,7 +11,7 @@ const PREAMBLE_BYTES = SALT_BYTES + 4;
 /** The sender of the records in which acs-trail commits to its own findings. */
 export const OWN_SENDER = "acs-trail";
 
-export interface Header extends Origin {
+export interface Header extends Origin, Pick<Raw, "encoding" | "context"> {
   received_at: number;
   resendable?: boolean;
   /** What each signature's check gave on receipt, a letter for each; see docs/evidence.md. */

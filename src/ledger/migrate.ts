@@ -66,7 +66,7 @@ export async function grantWorker(database: Database, role: string): Promise<voi
         ledger.log_nodes, ledger.checkpoints, ledger.stream_marks, ledger.set_aside to ${name};
       grant update on ledger.head, ledger.log_head to ${name};
       grant insert, update on ledger.sessions, ledger.streams, ledger.sinks, ledger.memos to ${name};
-      grant insert, update, delete on ledger.steps, ledger.open_requests to ${name}`),
+      grant insert, update, delete on ledger.steps, ledger.stream_memory to ${name}`),
   );
 }
 

@@ -2,7 +2,7 @@ import { pipeline } from "node:stream/promises";
 import pg from "pg";
 import copyStreams from "pg-copy-streams";
 import { reasonOf, UserError } from "../model/errors.js";
-import type { Database, Sql } from "./database.js";
+import { type Database, type Sql, sqlState } from "./database.js";
 
 /**
  * A frozen worker must not keep its locks for ever, and a commit must be on disk before a source is acknowledged
@@ -10,8 +10,16 @@ import type { Database, Sql } from "./database.js";
  */
 const BEGIN = `begin isolation level read committed;
   set local idle_in_transaction_session_timeout = '20s';
+  set local lock_timeout = '25s';
   select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'`;
 const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only";
+
+const LOCK_NOT_AVAILABLE = "55P03";
+
+/** No timeout ends a COPY whose client has frozen, so a worker that waits for its locks does. */
+const END_FROZEN_COPIES = `select pg_terminate_backend(pid) from pg_stat_activity
+  where datname = current_database() and usename = current_user and application_name = 'acs-trail'
+    and state = 'active' and wait_event = 'ClientRead' and query_start < now() - interval '20 s'`;
 
 export async function connectPostgres(url: string): Promise<Database> {
   if (!/^postgres(ql)?:\/\//.test(url)) {
@@ -50,6 +58,7 @@ export async function connectPostgres(url: string): Promise<Database> {
     } catch (error) {
       // Closing the connection rolls back, whatever state it is in.
       client.release(true);
+      if (sqlState(error) === LOCK_NOT_AVAILABLE) await pool.query(END_FROZEN_COPIES).catch(() => {});
       throw error;
     }
   }

@@ -13,6 +13,8 @@ type State = [
   hasEntries: 0 | 1,
   span: string | 0,
   claims: Claims | 0,
+  suspect: string | 0,
+  counted: NonNullable<Pair["counted"]> | 0,
 ];
 
 export interface StoredStep {
@@ -151,11 +153,13 @@ export class Books {
     const pair = pairs.get(stored.pair) ?? { key: stored.pair, attempts: [], resendMarks: [], rows: [] };
     pairs.set(pair.key, pair);
     this.#stored.add(pair);
-    const [resendMarks, requestMark, answerMark, placeMark, hasEntries, span, claims]: State = JSON.parse(stored.state);
+    const [resendMarks, requestMark, answerMark, placeMark, hasEntries, span, claims, suspect, counted]: State =
+      JSON.parse(stored.state);
     const row = rowFrom(stored);
     pair.rows.push(row);
     if (resendMarks) pair.resendMarks = resendMarks;
     if (claims) pair.claims = claims;
+    if (counted) pair.counted = counted;
     if (!requestMark) return;
     pair.attempts.push({
       ...row,
@@ -165,6 +169,7 @@ export class Books {
       placeMark: placeMark || undefined,
       hasEntries: hasEntries ? true : undefined,
       span: span || undefined,
+      suspect: suspect || undefined,
     });
   }
 }
@@ -206,4 +211,6 @@ const stateOf = (pair: Pair | undefined, attempt: Attempt | undefined): State =>
   attempt?.hasEntries ? 1 : 0,
   attempt?.span ?? 0,
   pair?.claims ?? 0,
+  attempt?.suspect ?? 0,
+  pair?.counted ?? 0,
 ];

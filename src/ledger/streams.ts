@@ -1,11 +1,10 @@
-import type { Remembered } from "../decode/pairing.js";
-import { markOf } from "../model/mark.js";
+import { StreamMemory } from "../model/stream-memory.js";
 import type { Database, Sql } from "./database.js";
 
 export interface Claim {
   epoch: number;
   next: number | undefined;
-  remembered: Remembered[];
+  memory: StreamMemory;
 }
 
 /** Takes a stream over. The new epoch keeps every earlier writer from committing. */
@@ -16,14 +15,12 @@ export function claimStream(database: Database, stream: string): Promise<Claim> 
        on conflict (name) do update set epoch = s.epoch + 1 returning epoch, next`,
       [stream],
     );
-    const open = await sql.query<{ state: string }>("select state from ledger.open_requests where stream = $1", [
-      stream,
-    ]);
-    return {
-      epoch: row?.epoch ?? 0,
-      next: row?.next ?? undefined,
-      remembered: open.map(({ state }) => JSON.parse(state)),
-    };
+    const stored = await sql.query<{ key: string; value: string }>(
+      "select key, value from ledger.stream_memory where stream = $1",
+      [stream],
+    );
+    const memory = new StreamMemory(stored.map(({ key, value }) => [key, value]));
+    return { epoch: row?.epoch ?? 0, next: row?.next ?? undefined, memory };
   });
 }
 
@@ -32,7 +29,8 @@ export interface Advance {
   epoch: number;
   from: number | undefined;
   next: number;
-  requests: Map<string, Remembered | undefined>;
+  /** What changed in the stream's memory. */
+  memory: Map<string, string | undefined>;
   /** One for each position from `from` on, or none. */
   marks: string[];
 }
@@ -53,7 +51,7 @@ export async function advanceStreams(sql: Sql, advances: Advance[]): Promise<Set
   );
   const moved = new Set(rows.map(({ name }) => name));
   const kept = advances.filter(({ stream }) => moved.has(stream));
-  await saveRequests(sql, kept);
+  await saveMemory(sql, kept);
   const marked = kept.filter(({ marks }) => marks.length > 0);
   if (marked.length > 0) {
     await sql.query("insert into ledger.stream_marks select * from unnest($1::text[], $2::bigint[], $3::text[])", [
@@ -65,17 +63,17 @@ export async function advanceStreams(sql: Sql, advances: Advance[]): Promise<Set
   return moved;
 }
 
-async function saveRequests(sql: Sql, advances: Advance[]): Promise<void> {
-  const changes = advances.flatMap(({ stream, requests }) =>
-    Array.from(requests, ([key, request]) => ({ stream, key: markOf(key), state: request && JSON.stringify(request) })),
+async function saveMemory(sql: Sql, advances: Advance[]): Promise<void> {
+  const changes = advances.flatMap(({ stream, memory }) =>
+    Array.from(memory, ([key, value]) => ({ stream, key, value })),
   );
   if (changes.length === 0) return;
   await sql.query(
-    `with change as (select * from json_to_recordset($1::text::json) as c(stream text, key text, state text)),
-       removed as (delete from ledger.open_requests o using change c
-         where c.state is null and o.stream = c.stream and o.key = c.key)
-     insert into ledger.open_requests select * from change where state is not null
-     on conflict (stream, key) do update set state = excluded.state`,
+    `with change as (select * from json_to_recordset($1::text::json) as c(stream text, key text, value text)),
+       removed as (delete from ledger.stream_memory o using change c
+         where c.value is null and o.stream = c.stream and o.key = c.key)
+     insert into ledger.stream_memory select * from change where value is not null
+     on conflict (stream, key) do update set value = excluded.value`,
     [JSON.stringify(changes)],
   );
 }

@@ -1,7 +1,8 @@
 import type { Flaw } from "../acs/strict-json.js";
 import type { Answer, Spawner } from "./event.js";
-import type { Origin, Raw } from "./raw.js";
+import type { Context, Origin, Raw } from "./raw.js";
 import type { Failure, RequestSummary, SignatureStatus } from "./step.js";
+import type { LoggedEntry, Testimony } from "./testimony.js";
 import type { FaultCode } from "./verdict.js";
 
 // A fact is what one message says about one session, with its hashes and signatures checked and its content gone.
@@ -82,16 +83,16 @@ export interface Exchange {
   transcript?: true;
 }
 
-export interface FailureReport {
-  kind: "failure";
+export interface Report extends Testimony {
+  kind: "report";
   sessionId: string;
   requestId?: string;
-  method?: string;
-  agentId?: string;
   time: number;
-  failure: Failure;
   /** Stands in for a missing request id. */
   mark: string;
+  entry?: LoggedEntry;
+  where?: Where;
+  flaw?: Flaw;
 }
 
 /** Told to a subagent's session by its parent's record, which is not part of the subagent's trail. */
@@ -102,7 +103,7 @@ export interface Spawn {
   time: number;
 }
 
-export type Fact = Exchange | FailureReport;
+export type Fact = Exchange | Report;
 
 export type ProblemCode =
   | "oversize"
@@ -112,6 +113,7 @@ export type ProblemCode =
   | "no_session"
   | "unusable_id"
   | "unpaired"
+  | "ambiguous"
   | "internal_error";
 
 /** Why a record, or a member of it, is quarantined. The reason quotes nothing from it. */
@@ -127,4 +129,8 @@ export interface Reading {
   problem?: Problem;
   /** Present when the record can be known only by its bytes if its producer sends it again. */
   resendMark?: string;
+  /** Equal for equal bytes within one stream, where the record has a position of its own and publishes a head. */
+  repeatMark?: string;
+  /** What its stream told about it. */
+  context?: Context;
 }

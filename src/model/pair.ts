@@ -1,5 +1,7 @@
 import type { Decision } from "../acs/protocol.js";
+import type { Point } from "./session.js";
 import type { Failure, Outcome, Ran, SignatureStatus } from "./step.js";
+import type { FaultCode } from "./verdict.js";
 
 /** What queries show of a step. */
 export interface StepFields {
@@ -43,7 +45,16 @@ export interface Claims {
   /** Results with no answer yet, by their request's mark. They count unless the Guardian refuses them. */
   unanswered?: Record<string, "ran" | "blocked">;
   approval?: "granted" | "refused";
-  /** A span has left for the failures alone. */
+  ungoverned?: true;
+  /** A log tells of the step itself, so it counts even with no request. */
+  isStep?: true;
+  /** How often a decided exchange came again, byte for byte, at another position of its stream. */
+  repeats?: number;
+  /** From a chain that is logged apart from the messages. */
+  entries?: { head: string; method?: string; tool?: string; at: Point }[];
+  /** What the session's evidence counts for the join of those entries with the attempts. */
+  join?: { fault?: FaultCode; joined: number };
+  /** A span has left for these claims alone. */
   left?: true;
 }
 
@@ -60,8 +71,10 @@ export interface Pair {
   key: string;
   attempts: Attempt[];
   claims?: Claims;
-  /** The records that named it, where a resent one can be known only by its bytes. */
+  /** The records that named it, by which one that is sent again, or repeated, is known. */
   resendMarks: string[];
+  /** What each rule last counted in it. */
+  counted?: Record<string, number>;
   /** As last judged: one for each attempt, and one more if claims have no accepted attempt to go with. */
   rows: StepRow[];
 }

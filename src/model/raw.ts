@@ -35,6 +35,8 @@ export interface Raw {
   /** Epoch milliseconds. */
   receivedAt: number;
   bytes: Buffer;
+  /** Its place in the stream that carried it here, where that is not its origin. */
+  via?: Pick<Origin, "stream" | "position">;
   /** Set, even if empty, when the record was read with its stream before it came here. */
   context?: Context;
   /** Set for a record that is not JSON. */
@@ -44,3 +46,6 @@ export interface Raw {
   /** Set, with empty `bytes`, when a source did not keep a record above `MAX_RECORD_BYTES`. */
   oversize?: { bytes: number; sha256: string };
 }
+
+/** The place whose stream is committed with the record. */
+export const carrierOf = ({ via, origin }: Raw): Pick<Origin, "stream" | "position"> => via ?? origin;

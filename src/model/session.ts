@@ -1,5 +1,5 @@
 import type { Decision } from "../acs/protocol.js";
-import type { Finding, Spawner, StepEvent } from "./event.js";
+import type { Finding, Source, Spawner, StepEvent } from "./event.js";
 import type { Where } from "./fact.js";
 import type { Failure, Outcome, Terms } from "./step.js";
 import type { FaultCode, Verdict } from "./verdict.js";
@@ -86,6 +86,11 @@ export interface Evidence {
   deviating: number;
   /** The first caveat to a valid signature. */
   caveat?: string;
+  /** Entries in a log of their own, and how many decisions have theirs. */
+  logged?: number;
+  joined?: number;
+  /** Decisions on requests that the Guardian could not read, and so did not chain. */
+  unchained?: number;
   started?: true;
   ended?: true;
   remarks: Partial<Record<FaultCode, Remark>>;
@@ -151,6 +156,14 @@ export interface Session {
   waiting: Waiting[];
   /** Attempts that were filed apart because their pair was full. */
   spilled: number;
+  /** A log other than the ACS messages names the session. */
+  reported?: true;
+  /** Where a log's `seq` jumped. */
+  jumps?: Remark;
+  /** By rule, what it counts in the session's pairs. `mark` is a pair's key. */
+  tallies?: Record<string, { count: number; samples: { requestId?: string; time: number; mark: string }[] }>;
+  /** The latest record. */
+  source?: Source;
   findings: RaisedFinding[];
   /** When the latest record was received. */
   touchedAt: number;

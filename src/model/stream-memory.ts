@@ -5,9 +5,13 @@
  */
 export class StreamMemory {
   readonly #values: Map<string, unknown>;
-  #changed = new Set<string>();
+  readonly #changed = new Set<string>();
 
-  constructor(stored: Iterable<[key: string, json: string]> = []) {
+  /** `tracked` is false for a reader that stores nothing. */
+  constructor(
+    stored: Iterable<[key: string, json: string]> = [],
+    private readonly tracked = true,
+  ) {
     this.#values = new Map(Array.from(stored, ([key, json]) => [key, JSON.parse(json)]));
   }
 
@@ -18,11 +22,11 @@ export class StreamMemory {
   /** A value that is changed in place must be set again. Keys must be short, and storable as Postgres text. */
   set(key: string, value: unknown): void {
     this.#values.set(key, value);
-    this.#changed.add(key);
+    if (this.tracked) this.#changed.add(key);
   }
 
   delete(key: string): void {
-    if (this.#values.delete(key)) this.#changed.add(key);
+    if (this.#values.delete(key) && this.tracked) this.#changed.add(key);
   }
 
   entries<Value>(prefix: string): [key: string, value: Value][] {
@@ -32,12 +36,7 @@ export class StreamMemory {
   /** The JSON of each key that changed since the last call; undefined for one that is gone. */
   takeChanges(): Map<string, string | undefined> {
     const changes = new Map(Array.from(this.#changed, (key) => [key, JSON.stringify(this.#values.get(key))]));
-    this.forgetChanges();
+    this.#changed.clear();
     return changes;
-  }
-
-  /** For a reader that stores nothing. */
-  forgetChanges(): void {
-    if (this.#changed.size > 0) this.#changed = new Set();
   }
 }

@@ -14,8 +14,10 @@ export interface Testimony {
   /** Stands in for a missing request id, so that several lines about one thing are filed together. */
   subject?: string;
   failure?: Failure;
-  /** The failure is of the handshake, and the session went on with no Guardian. */
-  unguarded?: true;
+  /** Only the first line of a session that has this name counts: the others repeat it. */
+  once?: string;
+  /** The failure is of the handshake, yet the host went on asking the Guardian, so the session was not unguarded. */
+  guarded?: true;
   /** What the host did with the step. */
   result?: "ran" | "blocked";
   /** No verdict governed the step: it was not gated, or the gate was in shadow mode. */

@@ -78,8 +78,13 @@ export const FAULTS = {
   ),
   not_canonical: unverifiable("chain", "A record has no single canonical form, so no hash or signature can prove it."),
   no_such_session: unverifiable("chain", "The ledger holds no step or failure under this session id."),
-  no_exchanges: unverifiable("chain", "Only failure reports name this session. Add the Guardian's records."),
+  no_exchanges: unverifiable(
+    "chain",
+    "Only reports name this session, and no ACS messages. Add the Guardian's records.",
+  ),
   no_heads: unverifiable("chain", "The Guardian published no chain_hash, so there is no head to recompute."),
+  head_unpublished: unverifiable("seal", "The chain is recomputed, but no chain_hash was published to hold it to."),
+  entry_unchecked: unverifiable("chain", "A chain entry is in a form whose hash its producer does not document."),
   entries_unavailable: unverifiable(
     "chain",
     "The published heads do not follow from the requests alone. Add the Guardian's chain entries to the records.",
@@ -94,7 +99,13 @@ export const FAULTS = {
   ),
 
   start_missing: incomplete("chain", "The start of the chain is not in the evidence."),
-  chain_restarted: incomplete("chain", "The chain starts again here, as it does when a Guardian restarts."),
+  source_gap: incomplete("chain", "The producer's record has a gap, which is routine and not tampering."),
+  exchange_missing: incomplete("chain", "The chain log has an entry whose request is not in the evidence."),
+  entry_missing: incomplete("chain", "A decided step has no entry in the chain log."),
+  session_start_missing: incomplete(
+    "seal",
+    "No decided sessionStart opens the chain, so earlier steps may be missing.",
+  ),
   chain_interrupted: incomplete("chain", "The entry before this step is missing, after a request with no answer."),
   unanchored: incomplete("anchor", "Records are not under a signed checkpoint, so a change to them would not show."),
   records_withheld: incomplete("chain", "The bundle gives only the digest of some records, so they cannot be judged."),

@@ -89,9 +89,9 @@ describe("a refusal of a chained request", () => {
 describe.each(["own", "none"] as const)("a restarted Guardian with entries: %s", (entries) => {
   const list = records(entries, (session) => [call(session), session.chain.restart(), call(session)]);
 
-  it("is a named gap", () => expect(audit(list).result()).toBe("incomplete: chain_restarted"));
+  it("is a named gap", () => expect(audit(list).result()).toBe("incomplete: source_gap"));
   it("does not verify with its first chain removed", () =>
-    expect(audit(list.slice(3)).result()).toBe("incomplete: start_missing"));
+    expect(audit(list.slice(3)).result()).toBe("incomplete: session_start_missing"));
 });
 
 describe("state stays bounded", () => {

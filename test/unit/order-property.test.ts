@@ -17,7 +17,9 @@ function shuffledWithTicks(records: object[], seed: number): Audit {
 }
 
 function conclusions(run: Audit) {
-  const findings = new Map(run.findings.map(({ sessionId, change }) => [sessionId, change]));
+  const findings = new Map(
+    run.findings.map(({ sessionId, finding, change }) => [`${sessionId} ${finding.rule}`, change]),
+  );
   const decisions = run.events.flatMap((event) =>
     "answer" in event && event.answer?.decision ? [event.requestId] : [],
   );

@@ -155,10 +155,11 @@ describe.each(STYLES)("sessions with entries: %s", (style) => {
       for (const [name, streams] of Object.entries(ways)) {
         const run = new Audit();
         for (const [index, stream] of streams.entries()) run.take(stream, { sender: `party ${index}` });
-        expect([run.finish().result(), run.problems, run.findings, run.reports[0]?.steps], name).toEqual([
+        const rules = new Set(run.finish().findings.map(({ finding }) => finding.rule));
+        expect([run.result(), run.problems, [...rules], run.reports[0]?.steps], name).toEqual([
           "verified",
           [],
-          [],
+          name === "twice" ? ["replay"] : [],
           45,
         ]);
       }

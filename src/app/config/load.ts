@@ -26,7 +26,7 @@ function* settingsOf(schema: z.core.$ZodType, path: string[] = []): Generator<Se
   } else yield { path, type: schema };
 }
 
-export const SETTINGS = [...settingsOf(configSchema)];
+const SETTINGS = [...settingsOf(configSchema)];
 
 /** `options` are a command's, by their camel-case names. */
 export async function loadConfig(options: Record<string, unknown>, env = process.env): Promise<Config> {
@@ -80,9 +80,15 @@ async function readConfigFile(path: string): Promise<JsonObject> {
   const [error] = document.errors;
   // The library's message quotes the line, which may hold a password.
   if (error) throw new UserError(`${path} is not valid YAML at line ${error.linePos?.[0].line} (${error.code}).`);
-  // A key with nothing after it is not set.
-  const values: unknown = document.toJS({ reviver: (_key, value) => value ?? undefined }) ?? {};
+  const values: unknown = document.toJS() ?? {};
   if (!isObject(values))
     throw new UserError(`${path} must hold keys and values, such as "data_dir: /var/lib/acs-trail".`);
+  return unsetEmpty(values);
+}
+
+/** A key with nothing after it is not set, but must still be a known one. */
+function unsetEmpty(values: JsonObject): JsonObject {
+  for (const [key, value] of Object.entries(values))
+    values[key] = isObject(value) ? unsetEmpty(value) : (value ?? undefined);
   return values;
 }

@@ -8,10 +8,7 @@ export const asId = (value: Json | undefined): string | undefined =>
   typeof value === "string" && isStorableId(value) ? value : undefined;
 
 /** The ids that a message is filed under. Only the session's is essential. */
-export function checkIds(
-  sessionId: Json | undefined,
-  requestId: Json | undefined,
-): { sessionId: string; requestId?: string } | Problem {
+export function checkIds(sessionId: unknown, requestId: unknown): { sessionId: string; requestId?: string } | Problem {
   if (typeof sessionId !== "string" || sessionId === "") {
     return { code: "no_session", reason: "The message names no session_id, so it belongs to no session." };
   }

@@ -1,0 +1,29 @@
+import type { Evidence, Remark } from "../model/session.js";
+import type { FaultCode } from "../model/verdict.js";
+
+const MAX_SAMPLES = 4;
+
+/** Counts one more, and keeps its place if it is among the earliest. */
+export function addTo<Sample extends { time: number }>(
+  tally: { count: number; samples: Sample[] },
+  sample: Sample,
+): void {
+  tally.count++;
+  const place = tally.samples.findLastIndex(({ time }) => time <= sample.time) + 1;
+  if (place >= MAX_SAMPLES) return;
+  tally.samples.splice(place, 0, sample);
+  tally.samples.length = Math.min(tally.samples.length, MAX_SAMPLES);
+}
+
+export function addRemark(evidence: Evidence, code: FaultCode, sample: Remark["samples"][number]): void {
+  const remark = evidence.remarks[code] ?? { count: 0, samples: [] };
+  evidence.remarks[code] = remark;
+  addTo(remark, sample);
+}
+
+export function withdrawRemark(evidence: Evidence, code: FaultCode, mark: string): void {
+  const remark = evidence.remarks[code];
+  if (!remark) return;
+  if (--remark.count === 0) delete evidence.remarks[code];
+  else remark.samples = remark.samples.filter((sample) => sample.mark !== mark);
+}
