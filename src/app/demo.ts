@@ -97,5 +97,6 @@ const spanFile = (path: string): Sink<Span> => ({
       () => ({ status: "delivered" }),
       (error: Error) => ({ status: "hold", reason: error.message }),
     ),
+  probe: async () => undefined,
   close: async () => {},
 });

@@ -26,9 +26,14 @@ export class EventFeed {
 
   /** The events of the batch `seq` and perhaps of some after it. Empty if that batch does not exist yet. */
   async from(seq: number): Promise<Event[][]> {
-    const events = this.#recent.peek(seq);
-    return events ? [events] : readEvents(this.database, seq);
+    const batches: Event[][] = [];
+    for (let events = this.#recent.peek(seq); events; events = this.#recent.peek(seq + batches.length)) {
+      batches.push(events);
+    }
+    return batches.length > 0 ? batches : readEvents(this.database, seq);
   }
 
-  waitForBatch = (limitMs: number): Promise<void> => this.#waker.wait(limitMs);
+  async waitForBatch(seq: number, limitMs: number): Promise<void> {
+    if (!this.#recent.has(seq)) await this.#waker.wait(limitMs);
+  }
 }

@@ -3,13 +3,13 @@ import { join } from "node:path";
 import type { Database } from "../ledger/database.js";
 import { migrate, versionOf } from "../ledger/migrate.js";
 import { UserError } from "../model/errors.js";
-import { otlpEnabled } from "../sinks/otlp-settings.js";
-import type { Sink } from "../sinks/sink.js";
 import type { AnchorSettings } from "./anchor.js";
 import type { Config } from "./config/schema.js";
 import { readSmallFile } from "./keys/read-small-file.js";
 
 // Turns the configuration into open things. Each driver is loaded only when it is used, to keep start-up short.
+
+export { openSinks } from "./delivery/open-sinks.js";
 
 export const usesServer = (config: Config): boolean => Boolean(config.database_url ?? config.database_url_file);
 
@@ -35,7 +35,8 @@ export async function withLedger<Result>(
   return use(database).finally(() => database.close());
 }
 
-async function connect(config: Config, mode: "create" | "existing"): Promise<Database> {
+/** Unlike `openLedger`, leaves the schema as it is. */
+export async function connect(config: Config, mode: "create" | "existing"): Promise<Database> {
   const { database_url: given, database_url_file: file, data_dir: dataDir } = config;
   const url = given ?? (file && String(await readSmallFile(file, "the database URL file", 65_536)).trim());
   if (url !== undefined) return (await import("../ledger/postgres.js")).connectPostgres(url);
@@ -45,16 +46,6 @@ async function connect(config: Config, mode: "create" | "existing"): Promise<Dat
     );
   }
   return (await import("../ledger/embedded.js")).openEmbedded(dataDir);
-}
-
-export async function openSinks({ ocsf }: Config): Promise<Sink[]> {
-  const sinks: Sink[] = [];
-  if (ocsf.file !== undefined) {
-    const { openOcsfFileSink } = await import("../sinks/ocsf-file.js");
-    sinks.push(await openOcsfFileSink(ocsf.file, { allowClass: ocsf.allow_class }));
-  }
-  if (otlpEnabled(process.env)) sinks.push(await (await import("../sinks/otlp.js")).openOtlpSink());
-  return sinks;
 }
 
 export const anchorSettings = ({ data_dir: dataDir, checkpoint }: Config): AnchorSettings => ({

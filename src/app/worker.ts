@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Patience } from "../audit/tick.js";
 import { batchCount } from "../ledger/cursors.js";
 import type { Database } from "../ledger/database.js";
@@ -6,11 +7,12 @@ import type { Problem } from "../model/fact.js";
 import type { LiveSource } from "../model/intake.js";
 import type { Log } from "../model/log.js";
 import type { Origin } from "../model/raw.js";
-import type { Sink } from "../sinks/sink.js";
+import type { ConfiguredSink } from "../sinks/policy.js";
 import { Anchorer, type AnchorSettings, CannotSign } from "./anchor.js";
 import type { Checking } from "./checking.js";
 import { Committer } from "./commit.js";
 import { Delivery } from "./deliver.js";
+import { Leases } from "./delivery/leases.js";
 import { EventFeed } from "./event-feed.js";
 import { Ingest } from "./ingest.js";
 import { Sweeper } from "./sweep.js";
@@ -26,7 +28,7 @@ export interface WorkerOptions {
   database: Database;
   checking: Checking;
   patience: Patience;
-  sinks: Sink[];
+  sinks: ConfiguredSink[];
   /** Undefined turns checkpoints off. */
   anchoring: AnchorSettings | undefined;
   log: Log;
@@ -47,9 +49,12 @@ export class Worker {
   #anchoring: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly options: WorkerOptions) {
+    // Each sink listens, and Node warns from the eleventh listener on.
+    setMaxListeners(0, this.#stopping.signal);
     const { database, checking, patience, sinks, anchoring, log, patient, onQuarantined } = options;
     const feed = new EventFeed(database);
-    this.#deliveries = sinks.map((sink) => new Delivery(sink, database, feed, log));
+    const leases = new Leases(database, patient);
+    this.#deliveries = sinks.map((sink) => new Delivery(sink, { database, feed, leases, log }));
     this.#anchorer = anchoring && new Anchorer(database, anchoring, log);
     this.ingest = new Ingest({
       database,
@@ -68,6 +73,7 @@ export class Worker {
   }
 
   async start(): Promise<void> {
+    for (const delivery of this.#deliveries) await delivery.register();
     await this.#anchorer?.prepare();
     this.#loops.push(...this.#deliveries.map((delivery) => delivery.run(this.#stopping.signal)));
     // A command that ends reports a failure to sign once, at its end.
@@ -90,14 +96,8 @@ export class Worker {
     const batches = await batchCount(database);
     const stuck: string[] = [];
     for (const delivery of this.#deliveries) {
-      while (!(await delivery.hasReached(batches))) {
-        const { trouble, sink } = delivery;
-        if (trouble && (trouble.held || Date.now() - trouble.since > sinkPatienceMs)) {
-          stuck.push(`${sink.name} (${trouble.reason})`);
-          break;
-        }
-        await pause(20);
-      }
+      const reason = await delivery.reach(batches, sinkPatienceMs);
+      if (reason !== undefined) stuck.push(`${delivery.sink.name} (${reason})`);
     }
     if (stuck.length > 0) {
       throw new UserError(

@@ -11,37 +11,91 @@ export interface Position {
 
 export interface Cursor extends Position {
   bookmark: string | null;
+  delivered: number;
+}
+
+/** Gives a sink that the ledger has not met its cursor. What `startsNow` passes over counts as filtered. */
+export async function registerSink(database: Database, sink: string, startsNow: boolean): Promise<void> {
+  await database.query(
+    `insert into ledger.sinks (name, seq, filtered) select $1, batches * $2, events * $2 from ledger.head
+     on conflict do nothing`,
+    [sink, Number(startsNow)],
+  );
+}
+
+export interface Leased extends Cursor {
+  /** How many sinks the least busy worker that wants this one has. */
+  bidder_sinks: number | null;
 }
 
 /**
- * Takes or renews the right to deliver to a sink, unless another worker has it. A new sink starts at the first event.
+ * Takes or renews the right to deliver to a sink, unless another worker has it.
  * The lease only saves duplicate work: the cursor itself moves by compare-and-set.
  */
-export async function leaseSink(database: Database, sink: string, holder: string): Promise<Cursor | undefined> {
-  const [cursor] = await database.query<Cursor>(
-    `insert into ledger.sinks as s (name, holder, lease_until) values ($1, $2, now() + $3 * interval '1 ms')
-     on conflict (name) do update set holder = excluded.holder, lease_until = excluded.lease_until
-       where $4 or s.holder is null or s.holder = excluded.holder or s.lease_until < now()
-     returning seq, event, bookmark`,
+export async function leaseSink(database: Database, sink: string, holder: string): Promise<Leased | undefined> {
+  const [cursor] = await database.query<Leased>(
+    `update ledger.sinks set holder = $2, lease_until = now() + $3 * interval '1 ms'
+     where name = $1 and ($4 or holder is null or holder = $2 or lease_until < now())
+     returning seq, event, bookmark, delivered,
+       case when bid_until > now() and bidder <> $2 then bidder_sinks end as bidder_sinks`,
     [sink, holder, LEASE_MS, database.embedded],
   );
   return cursor;
 }
 
-export async function releaseSink(database: Database, sink: string, holder: string): Promise<void> {
-  await database.query("update ledger.sinks set holder = null where name = $1 and holder = $2", [sink, holder]);
+/** Offers to take a sink over, unless a worker with fewer sinks has. */
+export async function bidForSink(database: Database, sink: string, bidder: string, sinks: number): Promise<void> {
+  await database.query(
+    `update ledger.sinks set bidder = $2, bidder_sinks = $3, bid_until = now() + $4 * interval '1 ms'
+     where name = $1 and (bidder = $2 or bid_until is null or bid_until < now() or bidder_sinks > $3)`,
+    [sink, bidder, sinks, LEASE_MS / 2],
+  );
 }
 
-export async function cursorOf(database: Database, sink: string): Promise<Position | undefined> {
-  return (await database.query<Position>("select seq, event from ledger.sinks where name = $1", [sink]))[0];
+/** Ends a lease, in favour of the bidder if there is one. */
+export async function releaseSink(database: Database, sink: string, holder: string): Promise<void> {
+  await database.query(
+    `update ledger.sinks set holder = case when bid_until > now() and bidder <> $2 then bidder end,
+       lease_until = bid_until, bid_until = null
+     where name = $1 and holder = $2`,
+    [sink, holder],
+  );
+}
+
+export interface Standing extends Position {
+  held: boolean;
+  last_error: string | null;
+  /** How long the sink has been failing, and how long ago it last did, by the database's clock. */
+  failing_ms: number | null;
+  error_age_ms: number | null;
+}
+
+export async function standingOf(database: Database, sink: string): Promise<Standing | undefined> {
+  const [standing] = await database.query<Standing>(
+    `select seq, event, held, last_error, (extract(epoch from now() - failing_since) * 1000)::bigint as failing_ms,
+       (extract(epoch from now() - last_error_at) * 1000)::bigint as error_age_ms
+     from ledger.sinks where name = $1`,
+    [sink],
+  );
+  return standing;
+}
+
+/** `count` of the events from here to the last were refused. More than one only if the backend did not say which. */
+export interface SetAside extends Position {
+  last_seq: number;
+  last_event: number;
+  count: number;
+  reason: string;
 }
 
 export interface Progress {
   delivered: number;
   filtered: number;
   items: number;
-  setAside: (Position & { count: number; reason: string })[];
+  setAside: SetAside[];
 }
+
+export const countOf = (setAside: SetAside[]): number => setAside.reduce((sum, { count }) => sum + count, 0);
 
 /** False if another worker moved the cursor first. */
 export async function advanceCursor(database: Database, sink: string, from: Position, to: Cursor, progress: Progress) {
@@ -49,45 +103,113 @@ export async function advanceCursor(database: Database, sink: string, from: Posi
   const moved = await database.query(
     `with moved as (
        update ledger.sinks set seq = $4, event = $5, bookmark = $6, delivered = delivered + $7, filtered = filtered + $8,
-         items = items + $9, set_aside = set_aside + $10, held = false
+         items = items + $9, set_aside = set_aside + $10, held = false, failing_since = null,
+         last_error = coalesce($12, last_error), last_error_at = case when $12 is null then last_error_at else now() end
        where name = $1 and seq = $2 and event = $3 returning name),
      noted as (
-       insert into ledger.set_aside (sink, seq, event, count, reason) select name, a.* from moved,
-         json_to_recordset($11::text::json) as a(seq bigint, event integer, count integer, reason text))
+       insert into ledger.set_aside (sink, seq, event, last_seq, last_event, count, reason) select name, a.* from moved,
+         json_to_recordset($11::text::json)
+           as a(seq bigint, event integer, last_seq bigint, last_event integer, count integer, reason text))
      select from moved`,
     [
       ...[sink, from.seq, from.event, to.seq, to.event, to.bookmark, delivered, filtered, items],
-      setAside.reduce((sum, { count }) => sum + count, 0),
+      countOf(setAside),
       JSON.stringify(setAside),
+      setAside.at(-1)?.reason ?? null,
     ],
   );
   return moved.length > 0;
 }
 
-export async function noteSinkError(database: Database, sink: string, reason: string, held: boolean): Promise<void> {
-  await database.query("update ledger.sinks set last_error = $2, last_error_at = now(), held = $3 where name = $1", [
-    sink,
-    reason,
-    held,
-  ]);
+export async function noteSinkError(database: Database, sink: string, holder: string, reason: string, held: boolean) {
+  await database.query(
+    `update ledger.sinks set last_error = $3, last_error_at = now(), held = $4,
+       failing_since = coalesce(failing_since, now())
+     where name = $1 and holder = $2`,
+    [sink, holder, reason, held],
+  );
+}
+
+/** For a sink with nothing waiting, whose trouble no delivery will end. */
+export async function noteSinkWell(database: Database, sink: string): Promise<void> {
+  await database.query("update ledger.sinks set held = false, failing_since = null where name = $1", [sink]);
+}
+
+/** The next rows after `afterId`, up to `lastId`, whose events are still set aside. */
+export const openSetAside = (database: Database, sink: string, afterId: number, lastId: number) =>
+  database.query<SetAside & { id: number }>(
+    `select id, seq, event, coalesce(last_seq, seq) as last_seq, coalesce(last_event, event) as last_event, count, reason
+     from ledger.set_aside a where sink = $1 and id > $2 and id <= $3 and count > 0
+       and not exists (select from ledger.set_aside where settles = a.id) order by id limit 500`,
+    [sink, afterId, lastId],
+  );
+
+export const lastSetAsideId = async (database: Database): Promise<number> =>
+  (await database.query<{ id: number | null }>("select max(id) as id from ledger.set_aside"))[0]?.id ?? 0;
+
+/** What became of a row's events when they were sent again. The three counts add up to the row's. */
+export interface Settlement {
+  id: number;
+  delivered: number;
+  filtered: number;
+  refused: number;
+  items: number;
+  reason: string;
+}
+
+/** Corrects the sink's counts. A row that another process settled first is not counted twice. */
+export async function settleSetAside(database: Database, sink: string, settlements: Settlement[]): Promise<void> {
+  await database.query(
+    `with given as (
+       select * from json_to_recordset($2::text::json)
+         as g(id bigint, delivered integer, filtered integer, refused integer, items integer, reason text)),
+     settled as (
+       insert into ledger.set_aside (sink, seq, event, last_seq, last_event, count, reason, settles)
+       select sink, seq, event, last_seq, last_event, g.refused, g.reason, id from given g join ledger.set_aside using (id)
+       order by id on conflict (settles) do nothing returning settles as id),
+     total as (
+       select coalesce(sum(delivered), 0) as delivered, coalesce(sum(filtered), 0) as filtered,
+         coalesce(sum(items), 0) as items from given join settled using (id))
+     update ledger.sinks s set delivered = s.delivered + t.delivered, filtered = s.filtered + t.filtered,
+       items = s.items + t.items, set_aside = s.set_aside - t.delivered - t.filtered from total t where name = $1`,
+    [sink, JSON.stringify(settlements)],
+  );
 }
 
 export async function batchCount(database: Pick<Database, "query">): Promise<number> {
   return (await database.query<{ batches: number }>("select batches from ledger.head"))[0]?.batches ?? 0;
 }
 
+/** The batch that holds a session's first record; undefined if the ledger has no such session. */
+export async function firstBatchOf(database: Database, sessionId: string): Promise<number | undefined> {
+  const [row] = await database.query<{ seq: number }>(
+    `select coalesce((select b.seq from ledger.records r join ledger.batches b on b.id = r.batch
+       where r.session_key = s.key order by r.n limit 1), 0) as seq from ledger.sessions s where id = $1`,
+    [sessionId],
+  );
+  return row?.seq;
+}
+
+export async function firstBatchSince(database: Database, time: number): Promise<number | undefined> {
+  const [row] = await database.query<{ seq: number | null }>(
+    "select min(seq) as seq from ledger.batches where received_at >= $1",
+    [new Date(time)],
+  );
+  return row?.seq ?? undefined;
+}
+
 /** Compressed; about ten times as much once expanded. */
 const READ_BYTES = 256 * 1024;
 
-/** The events of the batches from `seq` on, as many as make one good read. Empty if there are none yet. */
-export async function readEvents(database: Database, seq: number): Promise<Event[][]> {
+/** The events of up to `most` batches from `seq` on, as many as make one good read. Empty if there are none yet. */
+export async function readEvents(database: Database, seq: number, most = 500): Promise<Event[][]> {
   const rows = await database.query<{ seq: number; body: Buffer }>(
     `select seq, body from (
        select seq, body, sum(length(body)) over (order by seq) - length(body) as before
        from (select b.seq, e.body from ledger.batches b join ledger.events e on e.batch = b.id
-         where b.seq >= $1 order by b.seq limit 500) next) sized
+         where b.seq >= $1 order by b.seq limit $3) next) sized
      where before < $2 order by seq`,
-    [seq, READ_BYTES],
+    [seq, READ_BYTES, most],
   );
   const unbroken = rows.filter((row, index) => row.seq === seq + index);
   if (unbroken.length === 0 && rows.length > 0)

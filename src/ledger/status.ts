@@ -33,7 +33,10 @@ export interface SinkStatus {
   waiting: number;
   items: number;
   lag_seconds: number;
+  /** A worker is delivering to it, or trying to. */
+  active: boolean;
   held: boolean;
+  failing_since: Date | null;
   last_error: string | null;
   last_error_at: Date | null;
 }
@@ -79,7 +82,7 @@ export const readStatus = (database: Database): Promise<LedgerStatus> =>
         `select name, h.events as offered, delivered, set_aside, filtered,
            h.events - delivered - set_aside - filtered as waiting, items,
            coalesce(ceil(extract(epoch from now() - b.received_at)), 0)::bigint as lag_seconds,
-           held, last_error, last_error_at
+           holder is not null and lease_until > now() as active, held, failing_since, last_error, last_error_at
          from ledger.sinks s cross join ledger.head h left join ledger.batches b on b.seq = s.seq order by 1`,
       ),
     };

@@ -1,7 +1,7 @@
 // Masks credentials in free text. To keep the time linear, every pattern either bounds its repetition or consumes
 // what it has scanned.
 
-const MASK = "[REDACTED]";
+export const MASK = "[REDACTED]";
 
 const regex = (flags: string, ...parts: (RegExp | string)[]) =>
   new RegExp(parts.map((part) => (typeof part === "string" ? part : `(?:${part.source})`)).join(""), `g${flags}`);
@@ -84,6 +84,11 @@ const SUSPECT = regex(
   "i",
   anyOf(/pass|pwd|secret|token|credential|key|authorization|cookie|bearer|basic|hooks|mysql|eyJ|-u|[@=]/, KNOWN_KEY),
 );
+
+const WHOLE_NAME = regex("i", /^[\w .-]{0,64}?/, anyOf(SECRET_NAME, HEADER_NAME, /(?<![a-z])(?:pass|auth)|_key/), "$");
+
+/** Whether a member, a header or a flag of this name holds a credential. */
+export const isSecretName = (name: string): boolean => name.search(WHOLE_NAME) === 0;
 
 export function mask(text: string): string {
   if (text.search(SUSPECT) < 0) return text;

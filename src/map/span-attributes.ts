@@ -27,7 +27,9 @@ export function addRequestAttributes(attributes: SpanAttributes, method: string 
 export function addSourceAttributes(attributes: SpanAttributes, event: SessionEvent): void {
   const { view } = event;
   const source = (event.kind === "closed" ? event.start?.source : undefined) ?? event.source;
-  for (const [name, value] of Object.entries(view?.content ?? {})) attributes[`acs_trail.content.${name}`] = value;
+  for (const [name, value] of Object.entries(view?.content ?? {})) {
+    if (value !== undefined) attributes[`acs_trail.content.${name}`] = value;
+  }
   if (source === undefined) return;
   if (source.host !== undefined) attributes["host.name"] = source.host;
   for (const [name, value] of Object.entries(source.labels ?? {})) attributes[`acs_trail.label.${name}`] = value;

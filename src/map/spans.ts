@@ -27,7 +27,7 @@ const MAX_FAILURE_EVENTS = 32;
 
 /** The spans for one event. The same event always gives the same spans. */
 export function toSpans(event: Event): Span[] {
-  if (event.kind === "checkpoint" || event.view?.withoutSpan) return [];
+  if (event.kind === "checkpoint") return [];
   const spans = sessionSpans(event);
   for (const { attributes } of spans) addSourceAttributes(attributes, event);
   return spans;

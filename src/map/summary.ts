@@ -21,6 +21,8 @@ import type {
 } from "../model/step.js";
 import { asLabel, label, MAX_PROSE_LENGTH } from "../model/text.js";
 import { compilePath, type Reader } from "./paths.js";
+import { textsIn, withoutQuotations, withoutQuotedPassages } from "./quotations.js";
+import { payloadOf } from "./redactions.js";
 import { type Attribute, byMethod, ocsfTable, otelTable } from "./tables.js";
 import { asInteger, asLabels, asList, asName, asProse, asToken, nonEmpty, READ_AS, textLength } from "./values.js";
 
@@ -108,13 +110,18 @@ const provenanceLength = ({ provenance_id, origin, source_id, derived_from = [] 
     textLength(provenance_id) + textLength(origin) + textLength(source_id),
   );
 
-/** Undefined when `decision` is not one of the five. */
-export function summariseDecision(result: JsonObject): DecisionSummary | undefined {
+/**
+ * Undefined when `decision` is not one of the five. With the envelope of the `request`, whatever `reasoning` quotes of
+ * it is removed; without, only what stands in quotation marks.
+ */
+export function summariseDecision(result: JsonObject, request?: JsonObject): DecisionSummary | undefined {
   const decision = DECISIONS.find((known) => known === result.decision);
   if (decision === undefined) return undefined;
   return {
     decision,
-    reasoning: asProse(result.reasoning, MAX_PROSE_LENGTH),
+    reasoning: asProse(result.reasoning, MAX_PROSE_LENGTH, (text) =>
+      request ? withoutQuotations(text, contentTexts(request, result)) : withoutQuotedPassages(text),
+    ),
     reason_codes: nonEmpty(asLabels(result.reason_codes)),
     policy_references: nonEmpty(asList(result.policy_references, summarisePolicy, policyLength)),
     cited_provenance_ids: nonEmpty(asLabels(result.cited_provenance_ids)),
@@ -122,6 +129,15 @@ export function summariseDecision(result: JsonObject): DecisionSummary | undefin
     metadata: isObject(result.metadata) ? summariseEvaluation(result.metadata) : undefined,
     ask: decision === "ask" ? summariseAsk(asObject(result.ask_details)) : undefined,
   };
+}
+
+/** The texts of a request and its modifications, but for the names that are exported in any case. */
+function* contentTexts(request: JsonObject, result: JsonObject): Generator<string> {
+  const exported = new Set(textsIn(summariseRequest(String(request.method), asObject(request.params))));
+  const { modified_content, parameter_overrides } = asObject(result.modifications);
+  for (const text of textsIn([payloadOf(request), modified_content, parameter_overrides])) {
+    if (!exported.has(text)) yield text;
+  }
 }
 
 const summariseAsk = (details: JsonObject): DecisionSummary["ask"] => ({
@@ -186,7 +202,7 @@ export function summariseFailure(failure: JsonObject): Failure {
     class: FAILURE_CLASSES.find((known) => known === failure.class) ?? "other",
     posture: failure.posture === "fail_closed" ? "fail_closed" : "fail_open",
     reported_by: failure.reported_by === "guardian" ? "guardian" : "observed_agent",
-    detail: asProse(failure.detail, MAX_FAILURE_DETAIL_LENGTH),
+    detail: asProse(failure.detail, MAX_FAILURE_DETAIL_LENGTH, withoutQuotedPassages),
     error_code: asInteger(failure.error_code),
     timeout_ms: asAmount(failure.timeout_ms),
     elapsed_ms: asAmount(failure.elapsed_ms),

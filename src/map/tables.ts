@@ -75,6 +75,8 @@ const require = createRequire(import.meta.url);
 export const otelTable: OtelTable = require("../../mappings/otel.json");
 export const ocsfTable: OcsfTable = require("../../mappings/ocsf.json");
 
+export const contentMembers: string[] = require("../../mappings/content.json").members;
+
 const { name, version }: { name: string; version: string } = require("../../package.json");
 export const PRODUCT = { name, version };
 

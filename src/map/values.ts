@@ -18,8 +18,8 @@ export const asToken = (value: unknown): string | undefined =>
   typeof value === "string" && TOKEN.test(value) ? value : undefined;
 
 /** Masked first: a credential that the cut goes through would no longer be recognised. */
-export const asProse = (value: unknown, limit: number): string | undefined =>
-  typeof value === "string" && value !== "" ? label(mask(value), limit) : undefined;
+export const asProse = (value: unknown, limit: number, unquote = (text: string) => text): string | undefined =>
+  typeof value === "string" && value !== "" ? label(unquote(label(mask(value), limit)), limit) : undefined;
 
 export function asInteger(value: unknown): number | undefined {
   // Adding zero turns -0, which JSON cannot store, into 0.

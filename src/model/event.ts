@@ -21,7 +21,6 @@ interface Base {
 export interface View {
   /** The `event_code` of each OCSF event that the sink's filter drops. */
   withoutCodes?: string[];
-  withoutSpan?: true;
   /** There is no ledger for the event to name a place in. */
   withoutLedger?: true;
   content?: Content;

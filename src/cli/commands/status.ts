@@ -1,10 +1,14 @@
+import { sinkNames } from "../../app/delivery/open-sinks.js";
 import { withLedger } from "../../app/open.js";
 import { type LedgerStatus, readStatus, type SinkStatus } from "../../ledger/status.js";
 import { breakdown, counted, printJson, printLines } from "../output.js";
 import type { Call } from "../program.js";
 
-export async function status({ options, config }: Call): Promise<undefined> {
-  const ledger = await withLedger(await config(), "existing", readStatus);
+export async function status({ options, config: load }: Call): Promise<undefined> {
+  const config = await load();
+  const stored = await withLedger(config, "existing", readStatus);
+  const names = sinkNames(config);
+  const ledger = { ...stored, sinks: stored.sinks.map((sink) => ({ ...sink, configured: names.includes(sink.name) })) };
   await (options.json ? printJson(ledger) : printLines(statusText(ledger)));
 }
 
@@ -35,9 +39,20 @@ export function statusText(ledger: LedgerStatus): string[] {
   ];
 }
 
-function sinkLines({ name, delivered, filtered, set_aside, waiting, ...sink }: SinkStatus): string[] {
+function sinkLines({
+  name,
+  delivered,
+  filtered,
+  set_aside,
+  waiting,
+  ...sink
+}: SinkStatus & { configured?: boolean }): string[] {
   const lag = waiting > 0 ? `, ${sink.lag_seconds} s behind` : "";
   const lines = [row("Sink", `${name}: ${breakdown({ delivered, filtered, "set aside": set_aside, waiting })}${lag}`)];
+  if (sink.configured === false && !sink.active)
+    lines.push(row("", "not configured here, and no worker delivers to it"));
+  if (set_aside > 0)
+    lines.push(row("", `to send what is set aside again: acs-trail replay --sink ${name} --set-aside`));
   if (sink.last_error)
     lines.push(
       row(

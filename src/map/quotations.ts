@@ -1,0 +1,92 @@
+// Removes from free text what it quotes of other texts. Comparing words, and not characters, sees through a change of
+// case, spacing or escaping. The time is linear in the length of all the texts.
+
+const CUT = "[CONTENT]";
+/** Scripts that are written without spaces are compared letter by letter. */
+const WORD =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]|[^\P{L}\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}][\p{L}\p{N}]*|\p{N}[\p{L}\p{N}]*/gu;
+/** So many words in a row are not in both texts by chance. */
+const PHRASE_WORDS = 4;
+/** Words are compared by their start, so that a quotation that was cut short still matches. */
+const STEM_LENGTH = 8;
+const SHORTEST_LONE_VALUE = 6;
+
+const stemOf = (word: string) => word.slice(0, STEM_LENGTH).toLowerCase();
+/** Such as a key, an account number or a password. */
+const isUnusual = (word: string) => word.length >= 16 || (word.length >= 6 && /\d|.\p{Lu}/u.test(word));
+
+/** A run of the text's words, from the word `first` on. */
+interface Run {
+  first: number;
+  length: number;
+  /** It is a quotation wherever a source has it, and not only when it is all of a source. */
+  telling: boolean;
+}
+
+export function withoutQuotations(text: string, sources: Iterable<string>): string {
+  const words = [...text.matchAll(WORD)].map(({ 0: word, index }) => ({
+    word,
+    start: index,
+    end: index + word.length,
+  }));
+  const stems = words.map(({ word }) => stemOf(word));
+  const runs = new Map<string, Run[]>();
+  for (const [first, { word, end }] of words.entries()) {
+    for (let length = 1; length <= PHRASE_WORDS && first + length <= words.length; length++) {
+      // Two words with no space between them are part of a path, an address or the like.
+      const joined = length === 2 && !/[\s'’]/.test(text.slice(end, words[first + 1]?.start));
+      const telling = length === PHRASE_WORDS || joined || (length === 1 && isUnusual(word));
+      const key = stems.slice(first, first + length).join(" ");
+      const same = runs.get(key) ?? [];
+      runs.set(key, same);
+      same.push({ first, length, telling });
+    }
+  }
+
+  const quoted = new Uint8Array(words.length);
+  const seen = new Set<string>();
+  const mark = (stemsInRow: string[], whole: boolean) => {
+    const key = stemsInRow.join(" ");
+    const found = runs.get(key);
+    if (found === undefined || seen.has(`${whole}${key}`)) return;
+    seen.add(`${whole}${key}`);
+    for (const { first, length, telling } of found) if (telling || whole) quoted.fill(1, first, first + length);
+  };
+  for (const source of sources) {
+    let recent: string[] = [];
+    let count = 0;
+    for (const [word] of source.matchAll(WORD)) {
+      const stem = stemOf(word);
+      count++;
+      recent = runs.has(stem) ? [...recent.slice(1 - PHRASE_WORDS), stem] : [];
+      for (let length = 1; length <= recent.length; length++) mark(recent.slice(-length), false);
+    }
+    if (count === recent.length && (count > 1 || source.length >= SHORTEST_LONE_VALUE)) mark(recent, true);
+  }
+
+  let result = "";
+  let copied = 0;
+  for (const [index, { start, end }] of words.entries()) {
+    if (!quoted[index]) continue;
+    if (!quoted[index - 1]) result += text.slice(copied, start) + CUT;
+    copied = end;
+  }
+  return result + text.slice(copied);
+}
+
+/** To the closing mark, or to the end if there is none. An apostrophe within a word opens and closes nothing. */
+const IN_MARKS =
+  /(`+)[^`]*`*|"(?:\\.|[^"\\])*"?|“[^”]*”?|‘[^’]*’?|«[^»]*»?|(?<![\p{L}\p{N}])'(?:[^']|'(?=\p{L}))*'?/gsu;
+/** Most often the name of a tool, a member or a rule. */
+const ONE_NAME = /^.[a-z][a-z_.-]{0,31}.$/;
+
+/** For when the sources are not at hand: removes whatever stands in quotation marks. */
+export const withoutQuotedPassages = (text: string): string =>
+  text.replace(IN_MARKS, (passage) => (ONE_NAME.test(passage) ? passage : CUT));
+
+/** Every string and number within a value, without the names of its members. */
+export function* textsIn(value: unknown): Generator<string> {
+  if (typeof value === "string") yield value;
+  else if (typeof value === "number") yield String(value);
+  else if (typeof value === "object" && value !== null) for (const inner of Object.values(value)) yield* textsIn(inner);
+}
