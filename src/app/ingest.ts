@@ -8,12 +8,13 @@ import { type Database, isBadData, isConflict } from "../ledger/database.js";
 import { type Advance, claimStream } from "../ledger/streams.js";
 import { reasonOf, UserError } from "../model/errors.js";
 import type { Reading } from "../model/fact.js";
-import { type Intake, StreamLost, type StreamWriter } from "../model/intake.js";
+import { type Arriving, type Intake, StreamLost, type StreamWriter } from "../model/intake.js";
 import type { Log } from "../model/log.js";
 import { markOf } from "../model/mark.js";
 import { carrierOf, type Raw } from "../model/raw.js";
 import type { StreamMemory } from "../model/stream-memory.js";
 import type { Committed, Committer, Work } from "./commit.js";
+import { Arrivals, countResent } from "./ship/arrivals.js";
 import { backOffMs, pause, Waker } from "./waking.js";
 
 const BATCH_RECORDS = 4000;
@@ -41,17 +42,20 @@ interface Stream {
   written: number | undefined;
   memory: StreamMemory;
   pairing: Pairing;
+  arrivals: Arrivals;
   lost?: true;
 }
 
 interface Queue {
   advances: Map<Stream, Advance>;
   readings: Reading[];
+  /** Shipped lines that came again, and are left out. */
+  resent: Map<Stream, number>;
   bytes: number;
   since: number;
 }
 
-const emptyQueue = (): Queue => ({ advances: new Map(), readings: [], bytes: 0, since: 0 });
+const emptyQueue = (): Queue => ({ advances: new Map(), readings: [], resent: new Map(), bytes: 0, since: 0 });
 
 /** Merges the streams' records into batches. One batch is read and checked while the one before it is written. */
 export class Ingest implements Intake {
@@ -69,12 +73,14 @@ export class Ingest implements Intake {
     const earlier = this.#streams.get(name);
     if (earlier) this.#lose(earlier);
     const { epoch, next, memory } = await this.#persist(() => claimStream(this.options.database, name));
-    const stream: Stream = { name, epoch, committed: next, written: next, memory, pairing: new Pairing(memory) };
+    const [pairing, arrivals] = [new Pairing(memory), new Arrivals(memory)];
+    const stream: Stream = { name, epoch, committed: next, written: next, memory, pairing, arrivals };
     this.#streams.set(name, stream);
     return {
       get committed() {
         return stream.committed;
       },
+      memory,
       write: (records, position) => this.#write(stream, records, position),
       flush: () => this.#flush(stream),
     };
@@ -95,7 +101,8 @@ export class Ingest implements Intake {
     this.#changed.wake();
   }
 
-  async #write(stream: Stream, records: Raw[], next: number): Promise<void> {
+  async #write(stream: Stream, records: Arriving[], next: number): Promise<void> {
+    const { keyring } = this.options;
     let index = 0;
     do {
       while (this.#usable(stream) && this.#isFull()) await this.#changed.wait();
@@ -112,10 +119,11 @@ export class Ingest implements Intake {
       queue.advances.set(stream, advance);
       queue.since ||= Date.now();
       for (let raw = records[index]; raw && !this.#isFull(); raw = records[++index]) {
-        queue.readings.push(read(raw, stream.pairing, this.options.keyring));
+        for (const one of stream.arrivals.admit(raw)) queue.readings.push(read(one, stream.pairing, keyring));
         queue.bytes += raw.bytes.length;
         if (!raw.resendable && !raw.via) advance.marks.push(markOfRecord(raw));
       }
+      queue.resent.set(stream, (queue.resent.get(stream) ?? 0) + stream.arrivals.takeResent());
       for (const [key, value] of stream.memory.takeChanges()) advance.memory.set(key, value);
       const following = records[index];
       advance.next = following ? carrierOf(following).position : next;
@@ -146,6 +154,7 @@ export class Ingest implements Intake {
 
   #lose(stream: Stream): void {
     stream.lost = true;
+    this.#queue.resent.delete(stream);
     if (this.#queue.advances.delete(stream)) {
       this.#queue.readings = this.#queue.readings.filter(({ raw }) => carrierOf(raw).stream !== stream.name);
       this.#queue.bytes = this.#queue.readings.reduce((sum, { raw }) => sum + raw.bytes.length, 0);
@@ -162,10 +171,11 @@ export class Ingest implements Intake {
           await this.#changed.wait(linger);
           continue;
         }
-        const { advances, readings } = this.#queue;
+        const { advances, readings, resent } = this.#queue;
         this.#queue = emptyQueue();
         this.#changed.wake();
         const { moved } = await this.#commit({ advances: [...advances.values()], readings });
+        await this.#countResent(resent, moved);
         // After an uncertain commit that went through, nothing moves: the source reopens, and resumes after it.
         for (const [stream, { next }] of advances) {
           if (moved.has(stream.name)) stream.committed = next;
@@ -178,6 +188,14 @@ export class Ingest implements Intake {
     } finally {
       this.#draining = false;
     }
+  }
+
+  async #countResent(resent: Queue["resent"], moved: Set<string>): Promise<void> {
+    const { database, onCommit } = this.options;
+    const lines = [...resent].reduce((sum, [{ name }, count]) => sum + (moved.has(name) ? count : 0), 0);
+    if (lines === 0) return;
+    await this.#persist(() => countResent(database, lines));
+    onCommit({ moved, seq: undefined, events: [], counts: { records: 0, resent: lines, quarantined: 0 } }, []);
   }
 
   /** One at a time: the session cache serves one transaction. */

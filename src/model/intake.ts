@@ -1,4 +1,17 @@
 import type { Raw } from "./raw.js";
+import type { StreamMemory } from "./stream-memory.js";
+
+/** A piece of a line that is too long for one message. `bytes` and `sha256` are the whole line's. */
+export interface Part {
+  offset: number;
+  bytes: number;
+  sha256: string;
+}
+
+/** One with a `via` is stored once for its origin, however often it comes, and may come in parts. */
+export interface Arriving extends Raw {
+  part?: Part;
+}
 
 /** Where sources hand their records over. */
 export interface Intake {
@@ -9,12 +22,14 @@ export interface Intake {
 export interface StreamWriter {
   /** The position after the last durable record; undefined while the ledger holds nothing of this stream. */
   readonly committed: number | undefined;
+  /** What the source puts here is stored with its next `write`. */
+  readonly memory: StreamMemory;
   /**
    * Queues records, in order; `next` is the position after them, and `records` may be empty to move it alone.
    * Resolves once they are queued, which is the back-pressure: it waits while the ledger is behind or down.
    * Rejects with `StreamLost` once the writer has been replaced.
    */
-  write(records: Raw[], next: number): Promise<void>;
+  write(records: Arriving[], next: number): Promise<void>;
   /** Resolves when everything written is durable. Rejects with `StreamLost`. */
   flush(): Promise<void>;
 }

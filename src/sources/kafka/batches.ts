@@ -5,6 +5,7 @@ import type { Message } from "./fetched.js";
 const MAX_EXPANDED_BYTES = 8 << 20;
 /** About what a decoded message takes beside its key and value. */
 const MESSAGE_OVERHEAD_BYTES = 256;
+const HEADER_OVERHEAD_BYTES = 64;
 
 /** A batch starts with an 8-byte offset, a 4-byte length of the rest, a 4-byte leader epoch and its format. */
 const LENGTH_AT = 8;
@@ -37,6 +38,8 @@ export async function decodePartition(response: Decoder): Promise<Message[]> {
     if (size > rest.length) break;
     for (const message of await decodeOne(rest.subarray(0, size))) {
       expanded += MESSAGE_OVERHEAD_BYTES + (message.key?.length ?? 0) + (message.value?.length ?? 0);
+      for (const value of Object.values(message.headers ?? {}))
+        expanded += HEADER_OVERHEAD_BYTES + (value?.length ?? 0);
       messages.push(message);
     }
     rest = rest.subarray(size);

@@ -1,7 +1,8 @@
 import { type Intake, type StreamWriter, SUPERSEDED } from "../../model/intake.js";
 import type { Log } from "../../model/log.js";
-import type { Raw } from "../../model/raw.js";
+import { carrierOf, type Raw } from "../../model/raw.js";
 import { committedMessages, type Fetched, type Message } from "./fetched.js";
+import { asShipped } from "./shipped.js";
 import type { Range } from "./topic.js";
 
 /** Small enough for the ledger to merge several partitions' writes into one transaction. */
@@ -49,7 +50,7 @@ export class Claim {
     if (next === this.position) return Promise.resolve();
     const receivedAt = Date.now();
     return this.write(
-      messages.map((message) => this.toRaw(message, receivedAt)),
+      messages.map((message) => asShipped(this.toRaw(message, receivedAt), message.headers)),
       next,
     );
   }
@@ -87,7 +88,8 @@ export class Claim {
       let from = 0;
       do {
         const to = from + RECORDS_PER_WRITE;
-        await this.writer.write(records.slice(from, to), records[to]?.origin.position ?? next);
+        const following = records[to];
+        await this.writer.write(records.slice(from, to), following ? carrierOf(following).position : next);
         from = to;
       } while (from < records.length);
     })();

@@ -3,6 +3,8 @@ export interface Message {
   offset: string;
   key: Buffer | null;
   value: Buffer | null;
+  /** A name that is given several times has a list. */
+  headers?: Record<string, Buffer | null | (Buffer | null)[]>;
   isControlRecord?: boolean;
   /** Absent in the message format before Kafka 0.11. */
   batchContext?: { firstOffset: string; lastOffsetDelta: number; producerId: string; inTransaction: boolean };

@@ -13,6 +13,17 @@ export function errorType(error: unknown): string | undefined {
 
 export const isMissingTopic = (error: unknown) => errorType(error) === "UNKNOWN_TOPIC_OR_PARTITION";
 
+const REFUSALS = /AUTHORIZATION_FAILED|SASL|UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC/;
+
+/** Whether a broker answered and refused, as opposed to being away: waiting would not help. */
+export function isMistake(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  if (/^KafkaJSSASL/.test(error.name) || REFUSALS.test(errorType(error) ?? "")) return true;
+  return (
+    /self-signed|unable to (verify|get)|altnames|SSL routines|certificate/.test(error.message) || isMistake(error.cause)
+  );
+}
+
 /** What went wrong, in one line, with the setting to look at where the client's words do not point to it. */
 export function explain(error: unknown, { topic, group }: KafkaSettings): string {
   switch (errorType(error)) {

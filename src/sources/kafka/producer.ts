@@ -21,7 +21,7 @@ export interface Producer {
   close(): Promise<void>;
 }
 
-const ALL_REPLICAS = -1;
+export const ALL_REPLICAS = -1;
 /** Under the broker's default `message.max.bytes`, which limits a partition's share of a request. */
 const MAX_REQUEST_BYTES = 1_000_000;
 /** Upper bounds for the lengths, offset and timestamp around a record and a header. */
@@ -76,12 +76,15 @@ export async function openProducer(settings: KafkaSettings, log: Log): Promise<P
 }
 
 /** A message above the limit goes alone, for the topic may allow more than the default. */
-function* requests(messages: OutgoingMessage[]): Generator<OutgoingMessage[]> {
-  let request: OutgoingMessage[] = [];
+export function* requests<Message extends OutgoingMessage>(
+  messages: Message[],
+  limit = MAX_REQUEST_BYTES,
+): Generator<Message[]> {
+  let request: Message[] = [];
   let bytes = 0;
   for (const message of messages) {
     const size = sizeOf(message);
-    if (request.length > 0 && bytes + size > MAX_REQUEST_BYTES) {
+    if (request.length > 0 && bytes + size > limit) {
       yield request;
       request = [];
       bytes = 0;
@@ -92,7 +95,7 @@ function* requests(messages: OutgoingMessage[]): Generator<OutgoingMessage[]> {
   if (request.length > 0) yield request;
 }
 
-function sizeOf({ key = "", value, headers = {} }: OutgoingMessage): number {
+export function sizeOf({ key = "", value, headers = {} }: OutgoingMessage): number {
   let bytes = RECORD_OVERHEAD_BYTES + Buffer.byteLength(key) + Buffer.byteLength(value);
   for (const header of Object.entries(headers)) bytes += HEADER_OVERHEAD_BYTES + Buffer.byteLength(header.join(""));
   return bytes;
