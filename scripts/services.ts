@@ -5,6 +5,7 @@ import { Command } from "commander";
 import { cacheDir } from "./services/cache.js";
 import { installCollector } from "./services/collector.js";
 import { installKafka } from "./services/kafka.js";
+import { installOpenSearch } from "./services/opensearch.js";
 import { installPostgres } from "./services/postgres.js";
 import { startSet, stopSet } from "./services/set.js";
 
@@ -15,9 +16,9 @@ const program = new Command("tsx scripts/services.ts").description(
 
 program
   .command("install")
-  .description("download and build what is missing; needs Java 17, Maven and Go")
+  .description("download and build what is missing, OpenSearch too; needs Java 17, Maven, Go and micromamba")
   .action(async () => {
-    await Promise.all([installCollector(), installKafka(), installPostgres()]);
+    await Promise.all([installCollector(), installKafka(), installOpenSearch(), installPostgres()]);
   });
 
 program

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { appendFile, chown } from "node:fs/promises";
 import { join } from "node:path";
-import { freePorts, LOOPBACK, run, startService } from "./process.js";
+import { accountOf, freePorts, LOOPBACK, run, startService } from "./process.js";
 
 async function serverPrograms(): Promise<string> {
   const bin = (await run("pg_config", ["--bindir"])).trim();
@@ -19,15 +19,9 @@ export async function installPostgres(): Promise<string> {
   });
 }
 
-/** PostgreSQL refuses to run as root. */
-async function serverAccount(): Promise<{ uid: number; gid: number } | undefined> {
-  if (process.getuid?.() !== 0) return undefined;
-  return { uid: Number(await run("id", ["-u", "postgres"])), gid: Number(await run("id", ["-g", "postgres"])) };
-}
-
 async function runOnData(dir: string, program: string, args: string[]): Promise<void> {
   const command = join(await serverPrograms(), program);
-  await run(command, ["-D", join(dir, "data"), ...args], { cwd: dir, ...(await serverAccount()) });
+  await run(command, ["-D", join(dir, "data"), ...args], { cwd: dir, ...(await accountOf("postgres")) });
 }
 
 export async function stopPostgres(dir: string): Promise<void> {
@@ -38,7 +32,7 @@ export async function stopPostgres(dir: string): Promise<void> {
 export async function startPostgres() {
   await installPostgres();
   return startService("postgres", stopPostgres, async (dir) => {
-    const account = await serverAccount();
+    const account = await accountOf("postgres");
     if (account) await chown(dir, account.uid, account.gid);
     const { port } = await freePorts("port");
     await runOnData(dir, "initdb", ["-U", "postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]);

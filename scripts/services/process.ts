@@ -1,4 +1,4 @@
-import { type ExecFileOptions, execFile, spawn, spawnSync } from "node:child_process";
+import { type ExecFileOptions, execFile, type SpawnOptions, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
@@ -54,6 +54,12 @@ export function run(command: string, args: string[], options: ExecFileOptions = 
   });
 }
 
+/** The account under which root runs a server that refuses root. Undefined for any other user. */
+export async function accountOf(user: string): Promise<{ uid: number; gid: number } | undefined> {
+  if (process.getuid?.() !== 0) return undefined;
+  return { uid: Number(await run("id", ["-u", user])), gid: Number(await run("id", ["-g", user])) };
+}
+
 /** One free port for each name. They are held together, so that they differ. */
 export async function freePorts<Name extends string>(...names: Name[]): Promise<Record<Name, number>> {
   const servers = names.map(() => createServer().listen(0, LOOPBACK));
@@ -63,12 +69,18 @@ export async function freePorts<Name extends string>(...names: Name[]): Promise<
   return Object.fromEntries(ports);
 }
 
-/** Starts a process that can outlive this one, and waits until it prints `ready`. One of `args` must name `dir`. */
-export async function launchDaemon(dir: string, command: string, args: string[], ready: string): Promise<void> {
+/** Starts a process that can outlive this one, and waits until it prints `ready`. Its command line must name `dir`. */
+export async function launchDaemon(
+  dir: string,
+  command: string,
+  args: string[],
+  ready: string,
+  options: SpawnOptions = {},
+): Promise<void> {
   const logFile = join(dir, "output.log");
   const output = openSync(logFile, "a");
   const earlierBytes = readFileSync(logFile).length;
-  const child = spawn(command, args, { cwd: dir, detached: true, stdio: ["ignore", output, output] });
+  const child = spawn(command, args, { ...options, cwd: dir, detached: true, stdio: ["ignore", output, output] });
   closeSync(output);
   await once(child, "spawn");
   child.unref();

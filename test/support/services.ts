@@ -6,6 +6,7 @@ import pg from "pg";
 export { installCollector, startCollector } from "../../scripts/services/collector.js";
 export { default as useServices } from "../../scripts/services/global-setup.js";
 export { javaArguments, startKafka } from "../../scripts/services/kafka.js";
+export { startOpenSearch } from "../../scripts/services/opensearch.js";
 export { startPostgres } from "../../scripts/services/postgres.js";
 export { freePorts, run } from "../../scripts/services/process.js";
 

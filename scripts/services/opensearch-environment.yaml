@@ -1,0 +1,5 @@
+channels:
+  - conda-forge
+dependencies:
+  - opensearch=3.5.0
+  - openjdk=21
