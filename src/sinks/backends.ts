@@ -47,6 +47,6 @@ async function open(name: string, settings: BackendSettings, context: SinkContex
     case "file":
       return (await import("./rotating-file.js")).openFileSink(name, settings, context);
     case "otlp":
-      return (await import("./otlp.js")).openNamedOtlpSink(name, settings, context);
+      return (await import("./otlp-named.js")).openNamedOtlpSink(name, settings, context);
   }
 }

@@ -1,3 +1,4 @@
+import type { BigIntStats } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { type OcsfOptions, toOcsf } from "../map/ocsf.js";
@@ -13,9 +14,9 @@ const NEWLINE = Buffer.from("\n");
 /** Appends OCSF events to a JSON Lines file. An item is one line, with its newline. */
 export async function openOcsfFileSink(path: string, options: OcsfOptions): Promise<Sink<string>> {
   const fault = (error: unknown) => printable(`Cannot write OCSF events to ${path}: ${reasonOf(error)}`);
-  await withFile(path, "a+", async () => {}).catch((error) => {
-    throw new UserError(fault(error));
-  });
+  const probe = () => withFile(path, "a+", async () => undefined).catch(fault);
+  const problem = await probe();
+  if (problem !== undefined) throw new UserError(problem);
   return {
     name: "ocsf-file",
     limits: LIMITS,
@@ -27,9 +28,13 @@ export async function openOcsfFileSink(path: string, options: OcsfOptions): Prom
         (next) => ({ status: "delivered", bookmark: next }),
         (error) => ({ status: "hold", reason: fault(error) }),
       ),
+    probe,
     close: async () => {},
   };
 }
+
+/** The bookmark of a delivery that nothing follows in the file. */
+export const bookmarkAtEnd = ({ ino, size }: BigIntStats): string => `${ino}:${size}`;
 
 async function withFile<T>(path: string, flags: string, use: (file: FileHandle) => Promise<T>): Promise<T> {
   const file = await open(path, flags, 0o600);

@@ -1,6 +1,6 @@
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import protobuf from "protobufjs";
-import { asObject, asString } from "../acs/json.js";
+import { asObject, isObject } from "../acs/json.js";
 import { toOtlpJson } from "../map/otlp-json.js";
 import { DOUBLE_ATTRIBUTES, type Span, type SpanAttributes, secondsAndNanos } from "../map/span.js";
 import { PRODUCT } from "../map/tables.js";
@@ -12,9 +12,8 @@ export interface Encoding {
   bytesPerChar: number;
   bytesPerValue: number;
   request(spans: Span[], resource: Record<string, string>): Buffer;
-  /** These two throw on a body that they cannot read. */
+  /** Throws on a body that it cannot read. */
   readResponse(body: Uint8Array): unknown;
-  readStatus(body: Uint8Array): unknown;
 }
 
 const rpc = protobuf.parse(`syntax = "proto3";
@@ -31,7 +30,6 @@ export const JSON_ENCODING: Encoding = {
   bytesPerValue: 56,
   request: (spans, resource) => Buffer.from(JSON.stringify(toOtlpJson(spans, resource))),
   readResponse: parseJson,
-  readStatus: parseJson,
 };
 
 export const PROTOBUF_ENCODING: Encoding = {
@@ -45,7 +43,6 @@ export const PROTOBUF_ENCODING: Encoding = {
     return restoreDoubles(Buffer.from(buffer, byteOffset, length));
   },
   readResponse: (body) => ProtobufTraceSerializer.deserializeResponse(body),
-  readStatus: (body) => decode("Status", body),
 };
 
 type FinishedSpans = Parameters<typeof ProtobufTraceSerializer.serializeRequest>[0];
@@ -127,18 +124,12 @@ function readOrIgnore<T>(read: () => T): T | undefined {
   }
 }
 
-export function acceptance(encoding: Encoding, body: Uint8Array): OtlpAnswer {
-  const partial = asObject(asObject(readOrIgnore(() => encoding.readResponse(body))).partialSuccess);
-  return {
-    kind: "accepted",
-    rejectedSpans: Number(partial.rejectedSpans ?? 0),
-    message: asString(partial.errorMessage) ?? "",
-  };
+/** Undefined unless the body is an export response, which may be empty. */
+export function acceptance(encoding: Encoding, body: Uint8Array): OtlpAnswer | undefined {
+  const response = body.length === 0 ? {} : readOrIgnore(() => encoding.readResponse(body));
+  if (!isObject(response)) return undefined;
+  return { kind: "accepted", rejectedSpans: Number(asObject(response.partialSuccess).rejectedSpans ?? 0) };
 }
-
-/** The message of a `google.rpc.Status`. */
-export const statusMessage = (encoding: Encoding, body: Uint8Array): string | undefined =>
-  asString(asObject(readOrIgnore(() => encoding.readStatus(body))).message);
 
 /** The delay that the `RetryInfo` in a `google.rpc.Status` asks for, if it has one. */
 export const retryDelayMs = (status: Uint8Array): number | undefined =>

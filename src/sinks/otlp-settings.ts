@@ -8,7 +8,7 @@ export type Environment = Record<string, string | undefined>;
 const PROTOCOLS = ["grpc", "http/protobuf", "http/json"] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
 
-const TRACES_PATH = "/v1/traces";
+export const TRACES_PATH = "/v1/traces";
 const HTTP_PORT = "4318";
 
 /** An exporter variable that is set. The form for traces wins over the general one. */
@@ -49,7 +49,7 @@ export function otlpTarget(env: Environment): { protocol: Protocol; url?: string
   const hasScheme = endpoint.value.includes("://");
   const url = URL.parse(hasScheme ? endpoint.value : `https://${endpoint.value}`);
   const hasTracesPath = url?.pathname.endsWith(TRACES_PATH);
-  const protocol = chosen ?? (url?.port === HTTP_PORT || hasTracesPath ? "http/protobuf" : "grpc");
+  const protocol = chosen ?? usualProtocol(url);
   const isWeb = url?.protocol === "http:" || url?.protocol === "https:";
   if (!(protocol === "grpc" ? isWeb || url?.protocol === "unix:" : isWeb && hasScheme)) {
     // The value is not repeated: it can hold a password.
@@ -59,6 +59,9 @@ export function otlpTarget(env: Environment): { protocol: Protocol; url?: string
   // The exporter would append the path to the general variable a second time.
   return { protocol, url: hasTracesPath ? endpoint.value : undefined };
 }
+
+export const usualProtocol = (url: URL | null): Protocol =>
+  url?.port === HTTP_PORT || url?.pathname.endsWith(TRACES_PATH) ? "http/protobuf" : "grpc";
 
 function chosenProtocol(env: Environment): Protocol | undefined {
   const variable = exporterVariable(env, "PROTOCOL");

@@ -1,20 +1,23 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
-import { promisify } from "node:util";
-import { gzip } from "node:zlib";
-import { convertLegacyHttpOptions } from "@opentelemetry/otlp-exporter-base/node-http";
-import { convertLegacyOtlpGrpcOptions, createOtlpGrpcExportDelegate } from "@opentelemetry/otlp-grpc-exporter-base";
-import { type OtlpAnswer, retryAfterMs } from "./otlp-answers.js";
-import { acceptance, type Encoding, PROTOBUF_ENCODING, retryDelayMs, statusMessage } from "./otlp-encoding.js";
+import {
+  type convertLegacyOtlpGrpcOptions,
+  createOtlpGrpcExportDelegate,
+} from "@opentelemetry/otlp-grpc-exporter-base";
+import { UserError } from "../model/errors.js";
+import { isSuccess } from "./http/answers.js";
+import type { HttpClient } from "./http/client.js";
+import type { OtlpAnswer } from "./otlp-answers.js";
+import { acceptance, type Encoding, JSON_ENCODING, PROTOBUF_ENCODING, retryDelayMs } from "./otlp-encoding.js";
 
-// The SDK's exporters report partial success as success, so these use the layer below them. Its option readers take
-// the endpoint, headers, compression, timeout and TLS files from the OTEL_* variables.
+// The SDK's exporters report partial success as success, and its HTTP transport retries by itself and hides the
+// status. So gRPC uses the layer below the exporter, and HTTP our own client.
 
 export interface Transport {
-  /** Sends one request, once. Rejects when there is no answer. */
+  /** Sends one request, once. Never rejects. */
   send(request: Buffer): Promise<OtlpAnswer>;
   close(): Promise<void>;
 }
+
+export type GrpcOptions = ReturnType<typeof convertLegacyOtlpGrpcOptions>;
 
 interface GrpcError extends Error {
   code?: number;
@@ -22,7 +25,7 @@ interface GrpcError extends Error {
 }
 
 /** The delegate tells only success or failure, so the receiver's bytes are caught on their way to the serialiser. */
-function grpcChannel(options: ReturnType<typeof convertLegacyOtlpGrpcOptions>) {
+function grpcChannel(options: GrpcOptions) {
   let response: Uint8Array = new Uint8Array();
   const delegate = createOtlpGrpcExportDelegate<Buffer, object>(
     options,
@@ -48,19 +51,21 @@ function grpcChannel(options: ReturnType<typeof convertLegacyOtlpGrpcOptions>) {
   };
 }
 
-export function grpcTransport(): Transport {
-  const options = convertLegacyOtlpGrpcOptions({}, "TRACES");
+export function grpcTransport(options: GrpcOptions): Transport {
   let channel = grpcChannel(options);
   return {
     async send(request) {
       try {
-        return acceptance(PROTOBUF_ENCODING, await channel.call(request));
+        const accepted = acceptance(PROTOBUF_ENCODING, await channel.call(request));
+        return accepted ?? { kind: "error", message: "The answer is not an OTLP export response" };
       } catch (error) {
         // A channel that has failed waits up to two minutes before it connects again. A new one connects at once.
         await channel.close();
         channel = grpcChannel(options);
         const { code, message, metadata } = error as GrpcError;
-        if (typeof code !== "number") throw error;
+        if (typeof code !== "number") {
+          return { kind: "error", message: error instanceof UserError ? message : "The gRPC call could not be made" };
+        }
         const [status] = metadata?.get("grpc-status-details-bin") ?? [];
         return { kind: "grpc", code, message, retryAfterMs: status && retryDelayMs(status) };
       }
@@ -69,55 +74,20 @@ export function grpcTransport(): Transport {
   };
 }
 
-const MAX_RESPONSE_BYTES = 64 * 1024;
-const OTLP_CONTENT_TYPE = /^application\/(x-protobuf|json)/;
-
-/** The SDK's HTTP transport retries by itself and hides the status and `Retry-After`, so it is not used. */
-export async function httpTransport(url: string | undefined, encoding: Encoding): Promise<Transport> {
-  const options = convertLegacyHttpOptions({ url }, "TRACES", "v1/traces", { "Content-Type": encoding.contentType });
-  const target = new URL(options.url);
-  const agent = await options.agentFactory(target.protocol);
-  const compress = options.compression === "gzip";
-  const headers = { ...(await options.headers()), ...(compress && { "Content-Encoding": "gzip" }) };
-  for (const [name, value] of Object.entries(headers)) {
-    http.validateHeaderName(name);
-    http.validateHeaderValue(name, value);
-  }
-
-  const post = (body: Buffer) =>
-    new Promise<IncomingMessage>((resolve, reject) => {
-      const signal = AbortSignal.timeout(Math.ceil(options.timeoutMillis));
-      const client = target.protocol === "https:" ? https : http;
-      client.request(target, { method: "POST", agent, headers, signal }, resolve).on("error", reject).end(body);
-    });
-
+export function httpTransport(client: HttpClient, { contentType }: Encoding): Transport {
   return {
     async send(request) {
-      const response = await post(compress ? await promisify(gzip)(request) : request);
-      const body = await readStart(response);
-      const {
-        statusCode: status = 0,
-        headers: { "content-type": type = "", "retry-after": retryAfter },
-      } = response;
+      const answer = await client.request({ method: "POST", headers: { "content-type": contentType }, body: request });
+      if (answer.kind === "error") return answer;
+      const { status, body, isCut, retryAfterMs } = answer;
+      const type = answer.headers["content-type"] ?? "";
+      const encoding = [PROTOBUF_ENCODING, JSON_ENCODING].find((known) => type.startsWith(known.contentType));
+      if (!isSuccess(status)) return { kind: "http", status, isOtlp: encoding !== undefined, retryAfterMs };
       // A login page or a web console answers 200 to anything, and stores nothing.
-      const isPage = type.startsWith("text/html");
-      if (status >= 200 && status < 300 && !isPage) return acceptance(encoding, body);
-      const isOtlp = OTLP_CONTENT_TYPE.test(type);
-      const detail = isPage ? "with a web page" : isOtlp ? statusMessage(encoding, body) : body.toString();
-      const message = detail?.trim() || (response.statusMessage ?? "");
-      return { kind: "http", status, message, isOtlp, retryAfterMs: retryAfterMs(retryAfter, Date.now()) };
+      const isReceiver = !isCut && (encoding !== undefined || (body.length === 0 && !type.startsWith("text/html")));
+      const accepted = isReceiver ? acceptance(encoding ?? PROTOBUF_ENCODING, body) : undefined;
+      return accepted ?? { kind: "http", status, isOtlp: false };
     },
-    close: async () => agent.destroy(),
+    close: async () => client.close(),
   };
-}
-
-async function readStart(response: IncomingMessage): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of response) {
-    chunks.push(chunk);
-    length += chunk.length;
-    if (length > MAX_RESPONSE_BYTES) break;
-  }
-  return Buffer.concat(chunks);
 }
