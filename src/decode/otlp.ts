@@ -6,6 +6,7 @@ import type { Answer } from "../model/event.js";
 import type { Statement } from "../model/testimony.js";
 import { decisionOf, failureOf, requestOf } from "./otlp-summaries.js";
 import { type AttributeValues, allValuesOf, attributesOf, timeOf } from "./otlp-values.js";
+import { HANDSHAKE } from "./statements.js";
 
 const FORMAT = "otlp";
 const INVALID_REQUEST = -32600;
@@ -87,8 +88,7 @@ function failure(about: Statement, event: JsonObject): Statement {
   if (failure.class !== "handshake_failure") return { ...about, time, failure };
   // It sits on the session's span, whose request id is sessionStart's and not the handshake's.
   const { kind, format, sessionId, agentId } = about;
-  const unguarded = failure.posture === "fail_open" || undefined;
-  return { kind, format, sessionId, agentId, time, failure, unguarded, method: HELLO, subject: "handshake" };
+  return { kind, format, sessionId, agentId, time, failure, ...HANDSHAKE };
 }
 
 function rejection(span: JsonObject, attributes: AttributeValues): Statement {

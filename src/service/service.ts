@@ -1,19 +1,21 @@
 import type { Config } from "../app/config/schema.js";
 import { openLedger, openSinks, usesServer, workerSettings } from "../app/open.js";
+import { startFollowing } from "../app/ship/follow-source.js";
 import { pause } from "../app/waking.js";
 import { Worker, type WorkerOptions } from "../app/worker.js";
 import { canAlterEvidence } from "../ledger/migrate.js";
 import { reasonOf, UserError } from "../model/errors.js";
+import type { LiveSource } from "../model/intake.js";
 import { startKafkaSource } from "../sources/kafka/source.js";
-import { serveHealth } from "./health.js";
 
 /** Within the 30 seconds that most supervisors allow. Whatever is cut off is picked up at the next start. */
 const SHUTDOWN_MS = 20_000;
+const SHUTDOWN_REQUESTS_MS = 5000;
 const SHUTDOWN_DRAIN_MS = 5000;
 
 type ServiceOptions = { config: Config } & Pick<WorkerOptions, "checking" | "log" | "onQuarantined">;
 
-/** The worker, until `stopped`. Rejects if it cannot start, or if its source fails for good. */
+/** The worker, until `stopped`. Rejects if it cannot start, or if a source fails for good. */
 export async function runService({ config, ...options }: ServiceOptions, stopped: AbortSignal): Promise<void> {
   const { log } = options;
   const readsKafka = config.kafka.brokers.length > 0;
@@ -25,22 +27,30 @@ export async function runService({ config, ...options }: ServiceOptions, stopped
   const telemetry = config.self_telemetry ? (await import("./telemetry.js")).startTelemetry() : undefined;
   const worker = new Worker({ ...workerSettings(config), ...options, database, sinks, patient: true });
 
-  const source = readsKafka ? await startKafkaSource(config.kafka, worker.ingest, log) : undefined;
+  const kafka = readsKafka ? await startKafkaSource(config.kafka, worker.ingest, log) : undefined;
+  const sources = [kafka, await startFollowing(config, worker.ingest, log)].filter((source) => source !== undefined);
   await worker.start();
-  worker.keepTimeBy(source);
-  const isReady = () => Promise.all([database.query("select 1"), source?.ends()]);
-  const health = config.port === undefined ? undefined : await serveHealth(config.host, config.port, isReady, log);
-  if (!source) log.warn("No source is configured, so this worker only anchors and delivers. Give --kafka-brokers.");
+  worker.keepTimeBy({ ends: () => endsOf(sources) });
+  const isReady = () => Promise.all([database.query("select 1"), kafka?.ends()]);
+  const server =
+    config.port === undefined
+      ? undefined
+      : await (await import("./server.js")).startServer({ config, database, intake: worker.ingest, isReady, log });
+  if (sources.length === 0 && (server === undefined || database.embedded)) {
+    log.warn(
+      "No source is configured, so this worker only anchors and delivers. " +
+        "Give --follow, or with --database-url give --kafka-brokers or --port.",
+    );
+  }
   if (!database.embedded && (await canAlterEvidence(database))) {
     log.warn('This database role could change evidence. "acs-trail migrate --worker-role" sets up one that cannot.');
   }
   log.info(`The worker is running. Sinks: ${sinks.map(({ name }) => name).join(", ") || "none"}.`);
 
-  await Promise.race([untilAborted(stopped), ...(source ? [source.done] : [])]);
+  await Promise.race([untilAborted(stopped), ...sources.map(({ done }) => done)]);
   log.info("Stopping.");
   const shutDown = async () => {
-    health?.close();
-    await source?.stop();
+    await Promise.all([server && closeServer(server), ...sources.map((source) => source.stop())]);
     await Promise.race([worker.drain(0).catch((error) => log.warn(reasonOf(error))), pause(SHUTDOWN_DRAIN_MS)]);
     await worker.stop();
     await telemetry?.shutdown().catch(() => {});
@@ -52,6 +62,13 @@ export async function runService({ config, ...options }: ServiceOptions, stopped
   };
   await Promise.race([shutDown(), cutOff()]);
 }
+
+const endsOf = async (sources: LiveSource[]) =>
+  new Map((await Promise.all(sources.map((source) => source.ends()))).flatMap((ends) => [...ends]));
+
+/** A slow sender must not keep what is stored from being anchored. It has had no answer, so it sends again. */
+const closeServer = (server: { close(): PromiseLike<unknown> }) =>
+  Promise.race([server.close(), pause(SHUTDOWN_REQUESTS_MS)]);
 
 const untilAborted = (signal: AbortSignal) =>
   new Promise<void>((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", () => resolve())));

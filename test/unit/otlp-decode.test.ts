@@ -92,12 +92,10 @@ test("an agent's failure report is not a step", () => {
   expect(all.map(({ step, failure }) => [step, failure.class])).toEqual([[undefined, "unreachable"]]);
 });
 
-test("a handshake failure belongs to the handshake, and leaves the session unguarded only if it failed open", () => {
-  const handshake = (posture: string) =>
-    decode(span("acs.session", IDS, failed("handshake_failure", "observed_agent", posture))).at(-1);
-  expect(handshake("fail_open")).toMatchObject({ method: "handshake/hello", unguarded: true });
-  expect(handshake("fail_open").requestId).toBeUndefined();
-  expect(handshake("fail_closed").unguarded).toBeUndefined();
+test("a handshake failure belongs to the handshake, and not to the sessionStart whose span it is on", () => {
+  const handshake = decode(span("acs.session", IDS, failed("handshake_failure", "observed_agent"))).at(-1);
+  expect(handshake).toMatchObject({ method: "handshake/hello", failure: { class: "handshake_failure" } });
+  expect(handshake.requestId).toBeUndefined();
 });
 
 test.each([
