@@ -27,7 +27,7 @@ export interface FollowerOptions extends Pick<Parcel, "host" | "labels"> {
   own: OwnFiles;
   store: StateStore;
   log: Log;
-  /** Once this resolves, the place after the parcel is saved. */
+  /** Only once this resolves does the place move past the parcel. */
   send(parcel: Parcel): Promise<void>;
 }
 
@@ -153,6 +153,8 @@ export class Follower {
       if (finished.has(current)) places.setStream({ ...places.streamOf(place), current: place.id });
       else places.set(Object.assign(place, { stream: places.startStream(place.id) }));
     }
+    // The fingerprint is saved ahead, so that after a crash these positions go to the same bytes or to none.
+    places.set(Object.assign(place, { bookmark: { ...place.bookmark, print: after.print } }));
     await places.save();
 
     const stream = places.streamOf(place);
@@ -160,7 +162,6 @@ export class Follower {
     await send({ stream: stream.id, host, labels, file: label(file.path, MAX_PROSE_LENGTH), lines });
     places.set(Object.assign(place, { bookmark: after }));
     places.setStream({ ...stream, position: stream.position + lines.length });
-    await places.save();
   }
 }
 

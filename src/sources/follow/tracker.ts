@@ -175,9 +175,9 @@ export class Tracker {
       // Copy-truncate leaves out the lines written between its two steps. Those that were sent are not sent again.
       const isRotated = family === place.family && file.path !== family;
       const justGone = Date.now() - (place.goneAt ?? 0) < 60_000;
-      if (!isRotated || !justGone || found.length >= print.length || print.head === HOLE) return false;
-      place.bookmark = { ...place.bookmark, print: found };
-      if (offset > found.length) place.bookmark = { ...place.bookmark, offset: found.length, skip: 0 };
+      const isSent = offset === print.length && found.length < offset;
+      if (!isRotated || !justGone || !isSent || print.head === HOLE) return false;
+      place.bookmark = { ...place.bookmark, offset: found.length, print: found };
     }
     this.#occupy(place, file);
     return true;

@@ -31,7 +31,7 @@ const claims = z.object({
     .string()
     .max(MAX_PROSE_LENGTH)
     .refine((text) => !text.includes("\0")),
-  line: count.min(1),
+  line: count.min(1).max(2 ** 31 - 1),
   labels: labels.optional(),
   context: z
     .object({
