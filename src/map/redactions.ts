@@ -38,6 +38,7 @@ export function payloadOf(request: JsonObject): JsonObject {
 
 function edits(request: JsonObject, { redactions = [], parameter_overrides: overrides = {} }: JsonObject) {
   if (!Array.isArray(redactions) || !isObject(overrides)) return undefined;
+  if (redactions.length + Object.keys(overrides).length === 0) return undefined;
   const payload = payloadOf(request);
   const argumentLists = [payload.arguments, asObject(payload.params).arguments].filter(isObject);
   const roots = new Set([request, request.params, payload, ...Object.values(payload), ...argumentLists]);
@@ -55,6 +56,7 @@ function edits(request: JsonObject, { redactions = [], parameter_overrides: over
       found.push({ ...slot, replacement: typeof replacement === "string" ? replacement : MASK });
   }
   for (const [key, replacement = null] of Object.entries(overrides)) {
+    if (argumentLists.length === 0) return undefined;
     // An override may add an argument, and then hides nothing.
     for (const parent of argumentLists) if (has(parent, key)) found.push({ parent, key, replacement });
   }
@@ -74,8 +76,7 @@ export function redactedPayload(request: JsonObject, modifications: Json): JsonO
   const { modified_content: substitute, ...changes } = modifications;
   const kinds = Object.keys(changes);
   if (substitute !== undefined) return kinds.length === 0 ? { modified_content: substitute } : undefined;
-  if (kinds.length === 0 || kinds.some((kind) => kind !== "redactions" && kind !== "parameter_overrides"))
-    return undefined;
+  if (kinds.some((kind) => kind !== "redactions" && kind !== "parameter_overrides")) return undefined;
 
   const found = edits(request, changes);
   const removed = [...new Set(found?.flatMap(removedTexts))].filter(({ length }) => length >= SHORTEST_ECHO);
@@ -92,6 +93,7 @@ export function redactedPayload(request: JsonObject, modifications: Json): JsonO
   for (const { parent, key, replacement } of found) replace(parent, key, replacement);
 
   const scrub = echoRemover(removed);
+  const scrubName = (name: string) => (removed.some((secret) => name.includes(secret)) ? MASK : name);
   const rebuild = (value: Json): Json => {
     if (typeof value === "string") return scrub(value);
     if (typeof value === "number") return removed.includes(String(value)) ? MASK : value;
@@ -101,7 +103,9 @@ export function redactedPayload(request: JsonObject, modifications: Json): JsonO
       key,
       replaced?.has(key) ? (replaced.get(key) ?? null) : rebuild(inner),
     ]);
-    return Array.isArray(value) ? members.map(([, inner]) => inner) : Object.fromEntries(members);
+    return Array.isArray(value)
+      ? members.map(([, inner]) => inner)
+      : Object.fromEntries(members.map(([key, inner]) => [scrubName(key), inner]));
   };
   const texts = [...textsIn(payload)];
   const isTooLarge = lengthOf(texts) > MAX_PAYLOAD_LENGTH || texts.length * lengthOf(removed) > MAX_COMPARED_CHARACTERS;

@@ -200,8 +200,10 @@ export function eventsAround(base: StepEvent, failure: Failure = TIMEOUT): Event
     { kind: "closed", key: "", sessionId, time, endTime, ended: true, start: base, failures: [failure], spawner },
     { kind: "closed", key: "", sessionId, time, endTime, ended: false, turnId: "t1" },
     { kind: "spawned", key: "", sessionId, time, spawner },
+    { kind: "note", key: "", sessionId, time, format: "acs_audit", name: "ask_resolved" },
+    { kind: "note", key: "", sessionId, time, format: "acs_audit", name: "ran", requestId, outcome: "violated" },
   ];
-  return events.map((event, index) => ({ ...event, key: `${base.key}:${index}` }));
+  return events.map((event, index) => ({ ...event, key: `${base.key}:${index}`, source: base.source }));
 }
 
 /** A value as it is stored or sent: without its undefined members. */

@@ -183,6 +183,8 @@ describe("our own events", () => {
       "",
       "",
       "",
+      "note",
+      "note",
     ]);
     const all = events.flatMap((event) => ocsf(event));
     for (const event of all) {

@@ -32,7 +32,8 @@ function eventsFrom(method: string, message: any): Event[] {
     decision: summariseDecision(asObject(message.result)),
     terms: summariseTerms(asObject(message.hello)),
   };
-  return eventsAround(step(method, { request, answer }), summariseFailure(asObject(message.failure)));
+  const source = { record: 2, host: "web-1", labels: { team: "payments" } };
+  return eventsAround(step(method, { request, answer, source }), summariseFailure(asObject(message.failure)));
 }
 
 /** A valid value with arbitrary JSON in place of some of its parts, so that the junk reaches every depth. */
