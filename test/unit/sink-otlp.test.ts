@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
@@ -7,9 +8,13 @@ import * as grpc from "@grpc/grpc-js";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { toSpans } from "../../src/map/spans.js";
 import { UserError } from "../../src/model/errors.js";
+import { retryAfterMs } from "../../src/sinks/http/answers.js";
 import { openOtlpSink } from "../../src/sinks/otlp.js";
-import { retryAfterMs, sortAnswer } from "../../src/sinks/otlp-answers.js";
+import { sortAnswer } from "../../src/sinks/otlp-answers.js";
 import { otlpEnabled, otlpResource, otlpTarget } from "../../src/sinks/otlp-settings.js";
+import { certificates } from "../support/backends/certificates.js";
+import { serveHttp } from "../support/backends/http.js";
+import { openSink, secretFile } from "../support/backends/sinks.js";
 import { step } from "../support/map-events.js";
 
 const SPANS = [step(), step("steps/userMessage"), step("steps/turnEnd")].flatMap(toSpans);
@@ -32,7 +37,10 @@ function field(number: number, ...parts: (Buffer | string | number[])[]) {
   return Buffer.concat([Buffer.from([(number << 3) | 2, bytes.length]), bytes]);
 }
 const PARTIAL_SUCCESS = field(1, [8, 2], field(2, "too old"));
-const TWO_REFUSED = { status: "delivered", refused: { count: 2, reason: "too old" } };
+const TWO_REFUSED = {
+  status: "delivered",
+  refused: { count: 2, reason: "The receiver rejected spans: its log says why" },
+};
 
 describe("settings", () => {
   test.each([
@@ -102,7 +110,7 @@ describe("sortAnswer", () => {
   test("HTTP statuses", () => {
     const statuses = [301, 400, 401, 403, 404, 413, 415, 429, 500, 502, 503, 504];
     const sorted = (wanted: string) =>
-      statuses.filter((status) => sortAnswer({ kind: "http", status, message: "", isOtlp: true }, 1).status === wanted);
+      statuses.filter((status) => sortAnswer({ kind: "http", status, isOtlp: true }, 1).status === wanted);
     expect(["retry", "refused", "hold"].map(sorted)).toEqual([
       [429, 502, 503, 504],
       [400, 413],
@@ -111,30 +119,30 @@ describe("sortAnswer", () => {
   });
 
   test("a warning refuses nothing, and a count cannot exceed what was sent", () => {
-    expect(sortAnswer({ kind: "accepted", rejectedSpans: 0, message: "deprecated" }, 3)).toEqual({
+    expect(sortAnswer({ kind: "accepted", rejectedSpans: 0 }, 3)).toEqual({
       status: "delivered",
     });
-    expect(sortAnswer({ kind: "accepted", rejectedSpans: 9, message: "too old" }, 2)).toEqual(TWO_REFUSED);
+    expect(sortAnswer({ kind: "accepted", rejectedSpans: 9 }, 2)).toEqual(TWO_REFUSED);
   });
 
   test("Retry-After", () => {
-    expect(["7", "Thu, 01 Jan 1970 00:00:09 GMT", "soon"].map((header) => retryAfterMs(header, 1000))).toEqual([
-      7000,
-      8000,
-      undefined,
-    ]);
+    expect(["7", "Thu, 01 Jan 1970 00:00:09 GMT", "soon", "86400"].map((header) => retryAfterMs(header, 1000))).toEqual(
+      [7000, 8000, undefined, 900_000],
+    );
   });
 });
 
 describe("over gRPC", () => {
-  async function serve(handle: grpc.handleUnaryCall<Buffer, Buffer>, port = 0) {
+  async function serve(
+    handle: grpc.handleUnaryCall<Buffer, Buffer>,
+    port = 0,
+    credentials = grpc.ServerCredentials.createInsecure(),
+  ) {
     const server = new grpc.Server();
     const same = (bytes: Buffer) => bytes;
     server.register("/opentelemetry.proto.collector.trace.v1.TraceService/Export", handle, same, same, "unary");
     const bound = await new Promise<number>((resolve, reject) =>
-      server.bindAsync(`127.0.0.1:${port}`, grpc.ServerCredentials.createInsecure(), (error, chosen) =>
-        error ? reject(error) : resolve(chosen),
-      ),
+      server.bindAsync(`127.0.0.1:${port}`, credentials, (error, chosen) => (error ? reject(error) : resolve(chosen))),
     );
     onTestFinished(() => server.forceShutdown());
     return { server, port: bound, ENDPOINT: `http://127.0.0.1:${bound}` };
@@ -165,8 +173,36 @@ describe("over gRPC", () => {
     const sink = await open({ ENDPOINT, HEADERS: "x-team=swordfish" });
     expect(await sink.send(SPANS, undefined)).toEqual({
       status: "hold",
-      reason: "gRPC 16 UNAUTHENTICATED: who is [REDACTED]?",
+      reason: "gRPC 16 UNAUTHENTICATED: check the headers that carry the credentials",
     });
+  });
+
+  test("a named sink uses its own headers and certificates, and none from the variables", async () => {
+    const { file, client } = await certificates();
+    const [ca, cert_chain, private_key] = ["ca.crt", "server.crt", "server.key"].map((name) =>
+      readFileSync(file(name)),
+    );
+    const seen: object[] = [];
+    const { port } = await serve(
+      (call, done) => {
+        seen.push(call.metadata.getMap());
+        done(null, Buffer.alloc(0));
+      },
+      0,
+      grpc.ServerCredentials.createSsl(ca!, [{ cert_chain: cert_chain!, private_key: private_key! }], true),
+    );
+    vi.stubEnv("OTEL_EXPORTER_OTLP_HEADERS", "x-other=secret");
+    const settings = {
+      type: "otlp",
+      url: `https://localhost:${port}`,
+      headers_file: secretFile("x-team=blue\nx-key=a==\n"),
+    };
+    expect(await (await openSink({ ...settings, tls: client })).send(SPANS, undefined)).toEqual({
+      status: "delivered",
+    });
+    expect(seen).toMatchObject([{ "x-team": "blue", "x-key": "a==" }]);
+    expect(seen[0]).not.toHaveProperty("x-other");
+    expect(await (await openSink(settings)).probe()).toContain("TLS failed");
   });
 
   test("retries when no answer comes in time", async () => {
@@ -206,7 +242,7 @@ describe("over HTTP", () => {
   test("follows the variables", async () => {
     const { requests, variables } = await serve(
       200,
-      {},
+      { "content-type": "application/json" },
       '{"partialSuccess":{"rejectedSpans":"2","errorMessage":"too old"}}',
     );
     const sink = await open({
@@ -223,19 +259,41 @@ describe("over HTTP", () => {
     expect(JSON.parse(gunzipSync(requests[0]!.body).toString()).resourceSpans[0].scopeSpans[0].spans).toHaveLength(3);
   });
 
+  test("a named sink uses its own headers and resource, and none from the variables", async () => {
+    const server = await serveHttp(() => ({ status: 200, json: {} }));
+    vi.stubEnv("OTEL_EXPORTER_OTLP_HEADERS", "x-other=secret");
+    vi.stubEnv("TEAM_HEADERS", "x-team=blue");
+    const settings = { url: `${server.url}/otlp`, protocol: "http/json", headers_env: "TEAM_HEADERS" };
+    const sink = await openSink({ type: "otlp", ...settings, resource: { "service.name": "agents" } });
+    expect(await sink.send(SPANS, undefined)).toEqual({ status: "delivered" });
+    expect(server.requests).toMatchObject([{ path: "/otlp/v1/traces", headers: { "x-team": "blue" } }]);
+    expect(server.requests[0]!.headers).not.toHaveProperty("x-other");
+    expect(JSON.parse(server.requests[0]!.body).resourceSpans[0].resource.attributes).toEqual([
+      { key: "service.name", value: { stringValue: "agents" } },
+    ]);
+  });
+
   test("does not add the path to an endpoint that has it", async () => {
     const { requests, variables } = await serve(200);
     await (await open({ ENDPOINT: `${variables.ENDPOINT}/v1/traces` })).send(SPANS, undefined);
     expect(requests[0]?.request.url).toBe("/v1/traces");
   });
 
+  const NOT_OTLP = "not an OTLP answer: check the endpoint and protocol";
   const protobuf = { "content-type": "application/x-protobuf" };
   test.each<[number | undefined, Record<string, string>, Buffer | string, object]>([
     [200, protobuf, PARTIAL_SUCCESS, TWO_REFUSED],
-    [200, { "content-type": "text/html" }, "<html>", { status: "hold", reason: "HTTP 200 with a web page" }],
-    [400, protobuf, field(2, "bad span"), { status: "refused", reason: "HTTP 400 bad span" }],
-    [400, {}, "This port needs TLS", { status: "hold", reason: "HTTP 400 This port needs TLS" }],
-    [401, {}, "swordfish\nis wrong", { status: "hold", reason: "HTTP 401 [REDACTED]\\u{a}is wrong" }],
+    [200, { "content-type": "text/html" }, "<html>", { status: "hold", reason: `HTTP 200 OK: ${NOT_OTLP}` }],
+    [200, { "content-type": "text/plain" }, "OK", { status: "hold", reason: `HTTP 200 OK: ${NOT_OTLP}` }],
+    [200, protobuf, "<html>", { status: "hold", reason: `HTTP 200 OK: ${NOT_OTLP}` }],
+    [400, protobuf, field(2, "bad span"), { status: "refused", reason: "HTTP 400 Bad Request" }],
+    [400, {}, "This port needs TLS", { status: "hold", reason: `HTTP 400 Bad Request: ${NOT_OTLP}` }],
+    [
+      401,
+      {},
+      "swordfish\nis wrong",
+      { status: "hold", reason: "HTTP 401 Unauthorized: check the headers that carry the credentials" },
+    ],
     [429, { "retry-after": "30" }, "", { status: "retry", reason: "HTTP 429 Too Many Requests", afterMs: 30_000 }],
     [undefined, {}, "", { status: "retry", reason: "No answer within the timeout" }],
   ])("sorts %s %j after one request", async (status, headers, body, expected) => {

@@ -42,7 +42,10 @@ export function openSplunkSink(name: string, settings: SplunkSettings, { ocsf, l
     // it names is also refused alone.
     const alone = await post([blamed]);
     if (alone.status === "retry" || alone.status === "hold") return alone;
-    if (alone.status === "accepted") return void settled.take([blamed]);
+    if (alone.status === "accepted") {
+      settled.take([blamed]);
+      return place > 0 ? advance(events.slice(0, place)) : undefined;
+    }
     settled.refuse(blamed, alone.reason);
     // A failed request has no id to acknowledge.
     if (!channel) settled.take(events.slice(0, place));
