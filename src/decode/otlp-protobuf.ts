@@ -1,5 +1,4 @@
 import { createRequire } from "node:module";
-import type { Type } from "protobufjs";
 import { asArray, asObject, type JsonObject } from "../acs/json.js";
 
 // The fields that the decoder reads, under OTLP's numbers. No message contains itself, so a body cannot nest deeply.
@@ -22,21 +21,42 @@ const SCHEMA = `syntax = "proto3";
     string string_value = 1; bool bool_value = 2; int64 int_value = 3; double double_value = 4;
   } }`;
 
-let exportRequest: Type | undefined;
+/** A field can take two bytes to send and a hundred times that in memory. An attribute is four fields. */
+export const MAX_FIELDS = 1_000_000;
 
-function loadSchema(): Type {
+class TooManyFields extends Error {}
+
+function loadDecoder(): (bytes: Buffer) => JsonObject {
   const protobuf: typeof import("protobufjs") = createRequire(import.meta.url)("protobufjs");
-  return protobuf.parse(SCHEMA).root.lookupType("ExportRequest");
+  const type = protobuf.parse(SCHEMA).root.lookupType("ExportRequest");
+
+  class BoundedReader extends protobuf.BufferReader {
+    /** Each field has a tag, and most have a length. */
+    #numbersLeft = 2 * MAX_FIELDS;
+
+    override uint32(): number {
+      if (this.#numbersLeft-- === 0) throw new TooManyFields();
+      return super.uint32();
+    }
+  }
+  return (bytes) => type.toObject(type.decode(new BoundedReader(bytes)), { longs: String, bytes: String });
 }
 
-/** What `otlpTraces` reads of a protobuf export request, in OTLP/JSON's form. Undefined if the bytes are not one. */
+let decoder: ReturnType<typeof loadDecoder> | undefined;
+
+/** What `otlpTraces` reads of a protobuf export request, in OTLP/JSON's form. Undefined if it cannot be read. */
 export function fromOtlpProtobuf(bytes: Buffer): JsonObject | undefined {
-  exportRequest ??= loadSchema();
+  const request = readOtlpProtobuf(bytes);
+  return typeof request === "string" ? undefined : request;
+}
+
+export function readOtlpProtobuf(bytes: Buffer): JsonObject | "damaged" | "too_many_fields" {
+  decoder ??= loadDecoder();
   let request: JsonObject;
   try {
-    request = exportRequest.toObject(exportRequest.decode(bytes), { longs: String, bytes: String, arrays: true });
-  } catch {
-    return undefined;
+    request = decoder(bytes);
+  } catch (error) {
+    return error instanceof TooManyFields ? "too_many_fields" : "damaged";
   }
   const spans = asArray(request.resourceSpans)
     .flatMap((resource) => asArray(asObject(resource).scopeSpans))

@@ -3,10 +3,11 @@ import protobuf from "protobufjs";
 import { isObject, type JsonObject } from "../acs/json.js";
 import { parseStrict } from "../acs/strict-json.js";
 import { otlpTraces } from "../decode/otlp.js";
-import { fromOtlpProtobuf } from "../decode/otlp-protobuf.js";
+import { MAX_FIELDS, readOtlpProtobuf } from "../decode/otlp-protobuf.js";
 import { MAX_RECORD_BYTES } from "../model/raw.js";
 import { bodyOf, whole } from "../sources/http/body.js";
 import type { Hold } from "../sources/http/budget.js";
+import { notTooDense } from "../sources/http/density.js";
 import type { Delivery } from "../sources/http/receiver.js";
 import { Refusal } from "../sources/http/refusal.js";
 
@@ -23,18 +24,20 @@ export async function readTraces(request: FastifyRequest, hold: Hold): Promise<D
   if (type !== PROTOBUF && type !== JSON_TYPE) {
     throw new Refusal(415, `The Content-Type must be ${PROTOBUF} or ${JSON_TYPE}.`);
   }
-  const bytes = await whole(bodyOf(request.raw, MAX_RECORD_BYTES, hold));
-  const traces = type === PROTOBUF ? fromOtlpProtobuf(bytes) : fromOtlpJson(bytes);
-  if (traces === undefined) throw new Refusal(400, "The body is not an OTLP trace export request.");
+  const body = bodyOf(request.raw, MAX_RECORD_BYTES, hold);
+  const bytes = await whole(type === PROTOBUF ? body : notTooDense(body));
+  const traces = type === PROTOBUF ? readOtlpProtobuf(bytes) : fromOtlpJson(bytes);
+  if (traces === "too_many_fields") throw new Refusal(413, `The request has over ${MAX_FIELDS} fields.`);
+  if (traces === "damaged") throw new Refusal(400, "The body is not an OTLP trace export request.");
   const encoding = type === PROTOBUF ? "otlp_protobuf" : undefined;
   return { records: otlpTraces.decode(traces).length > 0 ? [{ bytes, encoding }] : [] };
 }
 
-function fromOtlpJson(bytes: Buffer): JsonObject | undefined {
+function fromOtlpJson(bytes: Buffer): JsonObject | "damaged" {
   const parsed = parseStrict(bytes);
-  if ("problem" in parsed || !isObject(parsed.value)) return undefined;
+  if ("problem" in parsed || !isObject(parsed.value)) return "damaged";
   // Records that were posted to the wrong path must not be taken for an empty export.
-  return otlpTraces.recognises(parsed.value) || Object.keys(parsed.value).length === 0 ? parsed.value : undefined;
+  return otlpTraces.recognises(parsed.value) || Object.keys(parsed.value).length === 0 ? parsed.value : "damaged";
 }
 
 /** An empty export response, or with `message` a `google.rpc.Status`, in the request's encoding. */

@@ -148,9 +148,8 @@ describe("records", () => {
 describe("limits", () => {
   test("a record of 16 MB is stored, and of a longer one the origin and digest", async () => {
     const big = await ledger.token("big");
-    const largest = report("big")
-      .padEnd(16 * MB - 1, " ")
-      .replace(/\}( +)$/, "$1 }");
+    const opening = report("big", { csv: '"' }).slice(0, -2);
+    const largest = `${opening.padEnd(16 * MB - 2, ",")}"}`;
     expect((await worker.post(big, gzipSync(largest), GZIP)).status).toBe(200);
     const tooLong = Buffer.alloc(16 * MB + 1, "x");
     expect((await worker.post(big, `${report()}\n${tooLong}\n${report()}`)).status).toBe(200);
@@ -178,6 +177,7 @@ describe("limits", () => {
       const whole = gzipSync(`${report()}\n`);
       const refusals: [Buffer | string, object, number][] = [
         [bomb, GZIP, 413],
+        [`{"a":[${"{},".repeat(1_000_000)}1]}`, {}, 413],
         ["1\n".repeat(100_001), {}, 413],
         [whole.subarray(0, -4), GZIP, 400],
         [Buffer.concat([whole, Buffer.alloc(1), whole]), GZIP, 400],

@@ -86,6 +86,7 @@ test("answers are in the request's encoding", async () => {
   expect(await send(protobuf, Buffer.from([0x0a, 0x7f, 1]))).toEqual([400, protobuf, notOtlp]);
   expect(await send(json, report())).toEqual([400, json, notOtlp]);
   expect(await send(protobuf, "", "wrong")).toEqual([401, protobuf, "The token is unknown or revoked."]);
+  expect(await send(protobuf, "\n\0".repeat(1_000_001))).toEqual([413, protobuf, expect.stringContaining("fields")]);
   expect(await send("text/plain", "{}")).toEqual([415, json, expect.any(String)]);
   expect(await send(protobuf, Buffer.alloc(16 * 1024 * 1024 + 1))).toEqual([413, protobuf, expect.any(String)]);
 });

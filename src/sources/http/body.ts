@@ -3,6 +3,7 @@ import { createGunzip } from "node:zlib";
 import type { FileRecord } from "../file/input.js";
 import { RecordSplitter } from "../file/split.js";
 import type { Hold } from "./budget.js";
+import { notTooDense } from "./density.js";
 import { Refusal } from "./refusal.js";
 
 /** Twice the largest record, as sent and after decompression. */
@@ -37,7 +38,7 @@ export async function recordsOf(chunks: AsyncIterable<Buffer>, hold: Hold): Prom
     hold.take(more.length * RECORD_OVERHEAD_BYTES);
     for (const record of more) records.push(record);
   };
-  for await (const chunk of chunks) add(splitter.push(chunk));
+  for await (const chunk of notTooDense(chunks)) add(splitter.push(chunk));
   add(splitter.end());
   return records;
 }
