@@ -58,6 +58,13 @@ create table ledger.quarantine (
   primary key (batch, n)
 );
 
+-- Quarantined records that a later try could read.
+create table ledger.released (
+  batch bigint not null,
+  n integer not null,
+  primary key (batch, n)
+);
+
 -- Every change of every finding. Each is also a record in its session's trail, numbered `record`.
 create table ledger.findings (
   session_key bigint not null,

@@ -116,6 +116,7 @@ export class Committer {
         return batch.append(stored, record);
       },
     };
+    if (raw.releases) batch.release(raw.releases);
     if (!foldRecord(reading, this.policy, desk)) {
       batch.counts.resent++;
       return;

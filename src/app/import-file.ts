@@ -100,7 +100,7 @@ class Target {
   async take(records: FileRecord[]): Promise<FileRecord | undefined> {
     let index = 0;
     for (let record = records[0]; record && this.skipping; record = records[++index]) {
-      if (this.#marks.length === 0) this.#marks = (await this.stored.marks.next()).value?.reverse() ?? [];
+      if (this.#marks.length === 0) this.#marks = (await this.stored.marks.next()).value?.toReversed() ?? [];
       if (this.#marks.pop() !== markOfRecord(record)) return record;
       this.position++;
       this.skipped++;

@@ -10,24 +10,30 @@ import { Worker, type WorkerOptions } from "./worker.js";
 export interface Imported {
   records: number;
   /** Records that the ledger already had. */
-  skipped: number;
+  known: number;
   quarantined: number;
 }
 
+type Options = Omit<WorkerOptions, "patient">;
+
 /** Stores files, anchors them and drains the sinks. A file that cannot be read to its end costs only its own rest. */
-export async function importFiles(
-  paths: string[],
-  options: Omit<WorkerOptions, "patient">,
-  onBytes?: OnBytes,
-): Promise<Imported> {
-  const { database, log } = options;
+export async function importFiles(paths: string[], options: Options, onBytes?: OnBytes): Promise<Imported> {
+  const { failure, ...imported } = await withWorker(options, async (worker) => {
+    const stored = await store(paths, worker, options.database, options.log, onBytes);
+    return { records: worker.counts.records, quarantined: worker.counts.quarantined, ...stored };
+  });
+  if (failure) throw failure;
+  return imported;
+}
+
+/** Runs a job that ends on a worker of its own, and then anchors and delivers what it stored. */
+export async function withWorker<Result>(options: Options, job: (worker: Worker) => Promise<Result>): Promise<Result> {
   const worker = new Worker({ ...options, patient: false });
   try {
     await worker.start();
-    const { skipped, failure } = await store(paths, worker, database, log, onBytes);
+    const result = await job(worker);
     await worker.drain();
-    if (failure) throw failure;
-    return { records: worker.counts.records, skipped, quarantined: worker.counts.quarantined };
+    return result;
   } catch (error) {
     if (!(error instanceof StreamLost)) throw error;
     throw new UserError("Another process is importing the same file, or a commit was cut off. Run the command again.");
@@ -38,11 +44,11 @@ export async function importFiles(
 
 async function store(paths: string[], { ingest }: Worker, database: Database, log: Log, onBytes?: OnBytes) {
   const importing: Importing = { database, intake: ingest, log, onBytes, writers: new Map() };
-  let skipped = 0;
+  let known = 0;
   let failure: UserError | undefined;
   for (const path of paths) {
     try {
-      skipped += await importFile(path, importing);
+      known += await importFile(path, importing);
     } catch (error) {
       if (!(error instanceof UserError) || ingest.failed) throw error;
       if (failure) log.error(failure.message);
@@ -51,5 +57,5 @@ async function store(paths: string[], { ingest }: Worker, database: Database, lo
   }
   await Promise.all([...importing.writers.values()].map((writer) => writer.flush()));
   await finishStreams(database, ingest, [...importing.writers.keys()]);
-  return { skipped, failure };
+  return { known, failure };
 }

@@ -15,6 +15,7 @@ import { checkEntries } from "./check/entries.js";
 import { asId, checkIds, rpcIdOf } from "./check/ids.js";
 import type { Keyring } from "./check/keyring.js";
 import { checkRequest, type Setting } from "./check/request.js";
+import { isRefusal } from "./outcome.js";
 
 /** Where a host's line is filed when it names no session, so that the failure on it still reaches the SIEM. */
 const NO_SESSION = "unknown-session";
@@ -78,7 +79,7 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
     case "exchange":
       return [wholeExchange(message, scene)];
     case "statement":
-      return [report(message, scene)];
+      return [message, ...resultIn(message)].map((statement) => report(statement, scene));
     case "request": {
       const request = checkRequest(message.envelope, raw.receivedAt, scene);
       if ("code" in request) {
@@ -145,6 +146,13 @@ function wholeExchange(message: WholeExchange, scene: Scene): Exchange | Problem
   const chained = message.entries.length > 0 && isStep(request.method);
   const entries = chained ? checkEntries(message.entries, request, answer?.head) : undefined;
   return { kind: "exchange", sessionId: request.sessionId, request, answer, entries, failure, observedAt };
+}
+
+/** A trace's toolCallResult span tells, as the request itself would, that its call ran. */
+function resultIn({ format, sessionId, time, step }: Statement): Statement[] {
+  const { "acs.request_id_ref": requestId, "acs.exit_status": status } = step?.request.details ?? {};
+  if (requestId === undefined || isRefusal(step?.answer?.errorCode)) return [];
+  return [{ kind: "statement", format, sessionId, requestId, time, result: status === "blocked" ? "blocked" : "ran" }];
 }
 
 function report(statement: Statement, scene: Scene): Report | Problem {

@@ -95,11 +95,15 @@ function aboutOf({ requestId, method, agentId, tool, time, step }: Report, recor
 }
 
 /** A bypass is never hidden by another report, whichever comes first. */
-function claimRest(claims: Claims, { result, ungoverned, approval, step, entry }: Report, about: StepFields): void {
+function claimRest(
+  claims: Claims,
+  { result, ungoverned, approval, step, entry, note }: Report,
+  about: StepFields,
+): void {
   if (result && claims.result !== "ran") claims.result = result;
   if (approval && claims.approval !== "granted") claims.approval = approval;
   if (ungoverned) claims.ungoverned = true;
-  if (step || entry || ungoverned || approval) claims.isStep = true;
+  if (step || (entry && !note) || ungoverned || approval) claims.isStep = true;
   claims.about = merged(claims.about, about);
 }
 

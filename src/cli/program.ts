@@ -42,7 +42,7 @@ program
 
 program
   .command("serve")
-  .description("run a worker: read Kafka, verify, store, anchor and deliver")
+  .description("run a worker: take records from Kafka, HTTP or files, verify, store, anchor and deliver")
   .action(running(async () => (await import("./commands/serve.js")).serve));
 
 program
@@ -113,6 +113,17 @@ program
   .description("show what the ledger holds, and how far each source, sink and checkpoint has got")
   .addOption(json())
   .action(running(async () => (await import("./commands/status.js")).status));
+
+program
+  .command("quarantine")
+  .description("list the records that could not be read, show one, or try them again")
+  .option("--code <code>", "only those with this code, such as unknown_format")
+  .option("--limit <count>", "how many to list", number, 1000)
+  .option("--after <id>", "list from the one after this")
+  .option("--show <id>", "print a record's bytes")
+  .addOption(new Option("--retry", "read them again, and store those that can now be read").conflicts("show"))
+  .addOption(json())
+  .action(running(async () => (await import("./commands/quarantine.js")).quarantine));
 
 declareShip(program);
 declareIntake(program);

@@ -9,7 +9,8 @@ const MAX_UNPROVEN = 20;
 const passed = ({ verdict }: SessionReport) => verdict === "verified" || verdict === "anchored";
 
 /** The report in sentences that can be pasted into an incident's record. */
-export function verifyText({ sessions, unreadable, unreadable_records: listed = [], log, limits }: Report): string[] {
+export function verifyText(report: Report): string[] {
+  const { sessions, log, limits } = report;
   const ofLog = new Set(log?.faults.map(({ message }) => message));
   const few = sessions.length <= FEW;
   const own = (session: SessionReport) => session.faults.filter(({ message }) => few || !ofLog.has(message));
@@ -21,10 +22,8 @@ export function verifyText({ sessions, unreadable, unreadable_records: listed = 
   if (!few && unproven.length > MAX_UNPROVEN) {
     lines.push(`${counted(unproven.length - MAX_UNPROVEN, "more session")} did not pass; --json lists them all.`, "");
   }
-  if (unreadable > 0) {
-    lines.push(`${counted(unreadable, "record")} could not be read, and may belong to any session:`);
-    lines.push(...listed.slice(0, MAX_UNPROVEN).map((record) => `  ${placeOf(record)}: ${record.reason}`), "");
-  }
+  lines.push(...strayLines(report.unreadable, "record", "could not be read", report.unreadable_records));
+  lines.push(...strayLines(report.unpaired ?? 0, "answer", "could not be paired", report.unpaired_records));
   if (log) lines.push(...logLines(log, sessions), "");
 
   const count = (verdict: string) => sessions.filter((session) => session.verdict === verdict).length;
@@ -38,6 +37,12 @@ export function verifyText({ sessions, unreadable, unreadable_records: listed = 
     lines.push("The evidence as a whole is broken: see the log's faults above.");
   if (sessions.some(passed)) lines.push("", "What a pass does not prove:", ...limits.map((limit) => `  - ${limit}`));
   return lines;
+}
+
+function strayLines(count: number, noun: string, fate: string, listed: Report["unreadable_records"] = []): string[] {
+  if (count === 0) return [];
+  const places = listed.slice(0, MAX_UNPROVEN).map((record) => `  ${placeOf(record)}: ${record.reason}`);
+  return [`${counted(count, noun)} ${fate}, and may belong to any session:`, ...places, ""];
 }
 
 function sessionLines(session: SessionReport, faults: FaultReport[]): string[] {

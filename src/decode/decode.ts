@@ -2,23 +2,30 @@ import { asObject, isObject, type Json } from "../acs/json.js";
 import { type Flaw, parseStrict } from "../acs/strict-json.js";
 import { MAX_RECORD_BYTES, type Raw } from "../model/raw.js";
 import { acsAudit } from "./acs-audit.js";
+import { agtAudit } from "./agt.js";
 import { envelopeLog, guardianFinding } from "./envelope-log.js";
 import { gatewayTranscript } from "./gateway-transcript.js";
 import { goEventLog } from "./go-event-log.js";
 import { type Format, type Message, membersOf, problem } from "./message.js";
 import { native } from "./native.js";
+import { otlpTraces } from "./otlp.js";
+import { fromOtlpProtobuf } from "./otlp-protobuf.js";
 import { tsChainLog } from "./ts-chain-log.js";
 import { tsHostAudit } from "./ts-host-audit.js";
 
+const OTLP: Format = { name: "otlp", holds: "statements", ...otlpTraces };
+
 /** The first that recognises a record's keys decodes it. */
 const FORMATS: Format[] = [
+  native,
   gatewayTranscript,
   envelopeLog,
   acsAudit,
+  OTLP,
+  { name: "agt", holds: "entries", ...agtAudit },
   tsChainLog,
   tsHostAudit,
   goEventLog,
-  native,
   guardianFinding,
 ];
 
@@ -35,10 +42,14 @@ export interface Decoded {
   seq?: number;
 }
 
-export function decode({ bytes, oversize }: Pick<Raw, "bytes" | "oversize" | "encoding">): Decoded {
+export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "oversize" | "encoding">): Decoded {
   const size = oversize?.bytes ?? bytes.length;
   if (size > MAX_RECORD_BYTES) {
     return { messages: [problem("oversize", `The record has ${size} bytes; the limit is ${MAX_RECORD_BYTES}.`)] };
+  }
+  if (encoding === "otlp_protobuf") {
+    const request = fromOtlpProtobuf(bytes);
+    return request ? { messages: OTLP.decode(request), format: OTLP } : { messages: [NOT_OTLP] };
   }
   const prefix = PREFIXES.find((one) => one[0] === bytes[0] && one.equals(bytes.subarray(0, one.length)));
   const parsed = parseStrict(prefix ? bytes.subarray(prefix.length) : bytes);
@@ -58,6 +69,7 @@ export function decode({ bytes, oversize }: Pick<Raw, "bytes" | "oversize" | "en
 
 const formatOf = (record: Json) => (isObject(record) ? FORMATS.find((format) => format.recognises(record)) : undefined);
 
+const NOT_OTLP = problem("unknown_format", "The bytes are not an OTLP export request in protobuf.");
 const UNKNOWN_FORMAT = problem(
   "unknown_format",
   "The JSON has the keys of no format that acs-trail reads; see docs/producers.md.",

@@ -8,7 +8,11 @@ import { type Format, type Message, membersOf, problem, type WholeExchange } fro
 export const native: Format = {
   name: "native",
   holds: "messages",
-  recognises: (record) => (record.request ?? record.failure ?? null) !== null,
+  // A host's audit line has a `failure` too, and many other files have a `request`.
+  recognises: ({ request = null, failure = null, outcome, acs_audit_event: event }) =>
+    request === null
+      ? failure !== null && (asObject(failure).class !== undefined || (outcome ?? event) === undefined)
+      : Array.isArray(request) || isEnvelope(asObject(request)),
 
   decode(record) {
     const observedAt = parseTime(record.observed_at);
@@ -44,6 +48,8 @@ export const native: Format = {
     return paired ? exchanges : [...exchanges, UNPAIRED];
   },
 };
+
+const isEnvelope = ({ jsonrpc, params }: JsonObject) => jsonrpc !== undefined || params !== undefined;
 
 const NOT_AN_ENVELOPE = problem("unknown_format", 'The record\'s "request" is not a JSON-RPC envelope.');
 const UNPAIRED = problem("unpaired", "The record holds a response that answers none of its requests.");

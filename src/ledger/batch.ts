@@ -34,6 +34,7 @@ export class Batch {
   readonly counts = { records: 0, resent: 0, quarantined: 0 };
   readonly #trails = new Map<StoredSession, Unstored[]>();
   readonly #quarantine: (QuarantineEntry & { bytes?: Buffer })[] = [];
+  readonly #released = new CopyRows("ledger.released (batch, n)");
   readonly #blocks = new BlockWriter();
 
   /** `time` must have its partition. */
@@ -50,12 +51,24 @@ export class Batch {
     return ++session.records;
   }
 
-  quarantine({ origin, receivedAt, bytes, oversize }: Raw, { code, reason }: Problem): void {
+  release([batch, n]: [batch: number, n: number]): void {
+    this.#released.row().bigint(batch).integer(n);
+  }
+
+  quarantine({ origin, receivedAt, bytes, oversize, encoding }: Raw, { code, reason }: Problem): void {
     this.counts.quarantined++;
     const size = oversize?.bytes ?? bytes.length;
     const sha256 = oversize?.sha256 ?? sha256Hex(bytes);
     const kept = size > MAX_RECORD_BYTES ? undefined : bytes;
-    this.#quarantine.push({ receivedAt, origin: JSON.stringify(origin), code, reason, size, sha256, bytes: kept });
+    this.#quarantine.push({
+      receivedAt,
+      origin: JSON.stringify({ ...origin, encoding }),
+      code,
+      reason,
+      size,
+      sha256,
+      bytes: kept,
+    });
   }
 
   /** Frames the records and extends the trails. Each session's records go together, so that it reads from few blocks. */
@@ -74,6 +87,7 @@ export class Batch {
    */
   async write(sql: Sql, summaries: Map<StoredSession, Summary> = new Map()): Promise<number | undefined> {
     const { records, resent, quarantined } = this.counts;
+    await this.#released.send(sql);
     if (this.#trails.size + this.events.length + quarantined === 0 && !this.extra.follows) {
       if (resent > 0) await sql.query("update ledger.head set resent = resent + $1", [resent]);
       return undefined;

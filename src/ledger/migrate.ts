@@ -63,7 +63,7 @@ export async function grantWorker(database: Database, role: string): Promise<voi
       grant execute on function ledger.add_block_partition to ${name};
       grant select on all tables in schema ledger to ${name};
       grant insert on ledger.batches, ledger.blocks, ledger.records, ledger.events, ledger.quarantine, ledger.findings,
-        ledger.log_nodes, ledger.checkpoints, ledger.stream_marks, ledger.set_aside to ${name};
+        ledger.log_nodes, ledger.checkpoints, ledger.released, ledger.stream_marks, ledger.set_aside to ${name};
       grant update on ledger.head, ledger.log_head to ${name};
       grant insert, update on ledger.sessions, ledger.streams, ledger.sinks, ledger.memos to ${name};
       grant insert, update, delete on ledger.steps, ledger.stream_memory to ${name}`),

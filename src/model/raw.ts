@@ -39,6 +39,8 @@ export interface Raw {
   via?: Pick<Origin, "stream" | "position">;
   /** Set, even if empty, when the record was read with its stream before it came here. */
   context?: Context;
+  /** The quarantined record of which this is a second reading. */
+  releases?: [batch: number, n: number];
   /** Set for a record that is not JSON. */
   encoding?: "otlp_protobuf";
   /** The producer gave no position of its own, so a record that it sends again can be known only by its bytes. */

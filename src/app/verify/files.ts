@@ -6,26 +6,29 @@ import { type OnBytes, rawsOfFiles } from "../file-records.js";
 import { LIMITS, type Report, sessionReport, type Unreadable } from "./report.js";
 
 const MAX_LISTED = 100;
+const tally = () => ({ count: 0, listed: [] as Unreadable[] });
 
 export async function verifyFiles(paths: string[], { keyring, policy }: Checking, onBytes?: OnBytes): Promise<Report> {
   const desk = new MemoryDesk();
   const subagents = new SubagentClaims();
-  const listed: Unreadable[] = [];
-  let unreadable = 0;
+  const [unreadable, unpaired] = [tally(), tally()];
   for await (const raws of rawsOfFiles(paths, onBytes)) {
     for (const raw of raws) {
       const { facts, problem } = desk.take(raw, keyring, policy);
       for (const fact of facts) subagents.note(fact);
-      if (problem && ++unreadable <= MAX_LISTED)
-        listed.push({ file: raw.origin.file, line: raw.origin.line, ...problem });
+      if (!problem) continue;
+      const kind = problem.code === "unpaired" || problem.code === "ambiguous" ? unpaired : unreadable;
+      if (++kind.count <= MAX_LISTED) kind.listed.push({ file: raw.origin.file, line: raw.origin.line, ...problem });
     }
   }
   const sessions = new Map([...desk.sessions()].filter(hasVerdict).map((session) => [session.id, conclude(session)]));
   subagents.check(sessions);
   return {
     sessions: [...sessions.values()].map(sessionReport),
-    unreadable,
-    unreadable_records: listed,
+    unreadable: unreadable.count,
+    unreadable_records: unreadable.listed,
+    unpaired: unpaired.count,
+    unpaired_records: unpaired.listed,
     limits: [LIMITS.decision, `${LIMITS.sharedKey}; only a ledger's anchors would show that.`],
   };
 }

@@ -54,7 +54,12 @@ async function auditLedger(sql: Sql, question: LedgerQuestion): Promise<Report> 
     onProgress?.("batches", done, total),
   );
 
-  const total = (await readTotals(sql))?.records ?? 0;
+  const { records: total = 0, quarantined = 0 } = (await readTotals(sql)) ?? {};
+  if (quarantined > 0) {
+    log.report.notes.push(
+      `${quarantined} records went to quarantine, and may belong to any session: see "acs-trail quarantine".`,
+    );
+  }
   let done = 0;
   const context: SessionContext = {
     sql,

@@ -53,6 +53,11 @@ export interface Report {
   unreadable: number;
   /** The first of them. */
   unreadable_records?: Unreadable[];
+  /** Answers with no request, or with several that they could belong to, and the first of them. */
+  unpaired?: number;
+  unpaired_records?: Unreadable[];
+  /** Files in a folder that are no logs. */
+  skipped?: string[];
   log?: LogReport;
   /** What a pass does not prove. */
   limits: string[];
@@ -86,6 +91,9 @@ export function sessionReport(audited: Audited): SessionReport {
   if (signatures.present === 0 && checks.signatures === "verified") checks.signatures = "unverifiable";
   if (!audited.sealed && checks.seal === "verified") checks.seal = "incomplete";
   if (audited.head === undefined && checks.chain === "verified") checks.chain = "unverifiable";
+  // A signature that matches one reading of such a record says nothing of the others.
+  if (checks.signatures === "verified" && faults.some(({ code }) => code === "not_canonical"))
+    checks.signatures = "unverifiable";
   // Whoever holds a bundle can withhold a record, and it may be the one that would fail a check.
   if (faults.some(({ code }) => code === "records_withheld")) {
     for (const check of ["signatures", "seal"] as const) if (checks[check] === "verified") checks[check] = "incomplete";
@@ -116,13 +124,13 @@ export function sessionReport(audited: Audited): SessionReport {
 export const EXIT = { passed: 0, broken: 1, error: 2, unproven: 3 } as const;
 
 /** `required` names the checks that a pass needs; without it, a pass needs the best verdict. */
-export function exitStatus({ sessions, unreadable, log }: Report, required?: Check[]): number {
+export function exitStatus({ sessions, unreadable, unpaired = 0, log }: Report, required?: Check[]): number {
   if ([...sessions, ...(log?.faults ?? [])].some(({ verdict }) => verdict === "broken")) return EXIT.broken;
   const passes = ({ verdict, checks }: SessionReport) =>
     required
       ? required.every((check) => checks[check] === "verified")
       : verdict === "verified" || verdict === "anchored";
-  return sessions.length > 0 && unreadable === 0 && sessions.every(passes) ? EXIT.passed : EXIT.unproven;
+  return sessions.length > 0 && unreadable + unpaired === 0 && sessions.every(passes) ? EXIT.passed : EXIT.unproven;
 }
 
 export const LIMITS = {

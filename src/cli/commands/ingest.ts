@@ -9,7 +9,7 @@ import type { Call } from "../program.js";
 export async function ingest({ args, options, config: load }: Call): Promise<number> {
   const config = await load();
   const checking = await loadChecking(config);
-  const { paths, onBytes } = await inputFiles(args, "Ingesting");
+  const { paths, skipped, onBytes } = await inputFiles(args, "Ingesting");
   const sinks = await openSinks(config);
   const onQuarantined = badRecordReporter(log, "is quarantined");
   const imported = await withLedger(config, "create", (database) =>
@@ -17,9 +17,11 @@ export async function ingest({ args, options, config: load }: Call): Promise<num
   );
 
   clearProgress();
-  const { records, skipped, quarantined } = imported;
-  const had = skipped > 0 ? `; the ledger already had ${skipped.toLocaleString("en-US")}` : "";
+  const { records, known, quarantined } = imported;
+  const had = known > 0 ? `; the ledger already had ${known.toLocaleString("en-US")}` : "";
   const bad = quarantined > 0 ? `; quarantined ${quarantined.toLocaleString("en-US")}` : "";
-  await (options.json ? printJson(imported) : printLines([`Stored ${counted(records, "record")}${had}${bad}.`]));
-  return quarantined > 0 && records + skipped === 0 ? EXIT.unproven : EXIT.passed;
+  await (options.json
+    ? printJson({ ...imported, skipped })
+    : printLines([`Stored ${counted(records, "record")}${had}${bad}.`]));
+  return quarantined + skipped.length > 0 && records + known === 0 ? EXIT.unproven : EXIT.passed;
 }

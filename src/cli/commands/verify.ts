@@ -33,8 +33,9 @@ export async function verify({ args, options, config: load }: Call<Options>): Pr
   if (stored) report = await fromLedger(options, config, checking);
   else if (options.bundle) report = await fromBundle(options.bundle, options, config, checking);
   else {
-    const { paths, onBytes } = await inputFiles(args, "Verifying");
+    const { paths, skipped, onBytes } = await inputFiles(args, "Verifying");
     report = await (await import("../../app/verify/files.js")).verifyFiles(paths, checking, onBytes);
+    report.skipped = skipped;
   }
 
   clearProgress();

@@ -1,0 +1,54 @@
+import { Keyring } from "../audit/check/keyring.js";
+import { read } from "../audit/reader.js";
+import { decode, isLog } from "../decode/decode.js";
+import { Pairing } from "../decode/pairing.js";
+import { markOf } from "../model/mark.js";
+import { listFiles } from "../sources/file/list.js";
+import { type FileRecord, readRecords } from "../sources/file/records.js";
+import { rawFrom, sizeOf } from "./file-records.js";
+
+/** A log can start with a torn line, or share stderr with other output. */
+const RECORDS_TO_TRY = 50;
+const ORDER = ["messages", "entries", "statements"];
+
+/**
+ * The files to read, in an order that depends only on what they hold: ACS messages before what other logs say about
+ * them, and earlier before later. A file that is named is always read; one in a folder, only if it is a log.
+ */
+export async function chooseFiles(args: string[]): Promise<{ paths: string[]; skipped: string[] }> {
+  const chosen: { path: string; order: [rank: number, time: number, mark: string] }[] = [];
+  const skipped: string[] = [];
+  const listed = await Promise.all(args.map((arg) => listFiles([arg])));
+  if (args.length === 1 && listed[0]?.[0] === args[0]) return { paths: args, skipped };
+
+  for (const path of new Set(listed.flat())) {
+    const first = await firstRecords(path);
+    if (first && !args.includes(path) && !isLog(first.map(({ bytes }) => bytes))) skipped.push(path);
+    else chosen.push({ path, order: orderOf(first ?? []) });
+  }
+  chosen.sort(({ order: a }, { order: b }) => a[0] - b[0] || a[1] - b[1] || Number(a[2] > b[2]) - Number(a[2] < b[2]));
+  return { paths: chosen.map(({ path }) => path), skipped };
+}
+
+/** Undefined for a pipe, which can be read only once, and for a file whose fault is reported when it is read. */
+async function firstRecords(path: string): Promise<FileRecord[] | undefined> {
+  if ((await sizeOf(path)) === undefined) return undefined;
+  let first: FileRecord[] = [];
+  try {
+    for await (const records of readRecords(path)) {
+      first = first.concat(records.slice(0, RECORDS_TO_TRY - first.length));
+      if (first.length === RECORDS_TO_TRY) break;
+    }
+    return first;
+  } catch {
+    return undefined;
+  }
+}
+
+function orderOf(records: FileRecord[]): [rank: number, time: number, mark: string] {
+  const record = records.find((one) => decode(one).format);
+  if (!record) return [0, 0, ""];
+  const [fact] = read({ ...rawFrom(record, "", "", 0), receivedAt: 0 }, new Pairing(), new Keyring()).facts;
+  const time = fact?.kind === "exchange" ? fact.request.time : (fact?.time ?? 0);
+  return [ORDER.indexOf(decode(record).format?.holds ?? ""), time, markOf(record.bytes)];
+}
