@@ -1,4 +1,5 @@
-import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { configSchema } from "../../src/app/config/schema.js";
@@ -152,6 +153,16 @@ describe("the state file", () => {
     expect([...reopened.entries]).toEqual([["kept", "1"]]);
     writeFileSync(path, readFileSync(path, "utf8").replace("[[", "["));
     await expect(StateFile.open(folder)).rejects.toThrow("is damaged");
+  });
+
+  it("is locked by a running process, but not by one of the same id from before the machine started", async () => {
+    const folder = scratch();
+    const lock = join(folder, "lock", `${process.ppid}@${encodeURIComponent(hostname())}`);
+    mkdirSync(join(folder, "lock"));
+    writeFileSync(lock, "");
+    await expect(StateFile.open(folder)).rejects.toThrow("Another ship");
+    utimesSync(lock, 1, 1);
+    await expect(StateFile.open(folder).then((state) => state.close())).resolves.toBeUndefined();
   });
 });
 

@@ -80,6 +80,7 @@ export class Follower {
     await this.#places.save();
     await this.options.store.flush();
     if (isSettled) for (const file of abandoned.filter(isAbandoned)) await this.#watched.drop(file);
+    await this.#watched.makeRoom((file) => this.#tracker.isDone(file));
     return isSettled;
   }
 

@@ -14,6 +14,7 @@ export function ownFiles(config: Config): OwnFiles {
   const { data_dir: dataDir } = config;
   const folders = [stateFolder(dataDir), join(dataDir, "ledger")];
   const files = [
+    "acs-trail.yaml",
     keyFilePath(dataDir),
     join(dataDir, "checkpoint"),
     ...config.hmac_key.map((key) => key.replace(/^[^=]+=((base64|hex):)?/, "")),

@@ -1,7 +1,6 @@
 import type { BigIntStats } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { glob, isDynamicPattern } from "tinyglobby";
 import { rotatedName } from "./rotation.js";
 
 export interface Listed {
@@ -51,7 +50,7 @@ export class Listing {
     const path = resolve(pattern);
     const stats = await this.#stat(path);
     if (stats?.isDirectory()) return this.#addFolder(path, stats);
-    if (!stats && isDynamicPattern(pattern)) return this.#addMatches(pattern);
+    if (!stats && (await import("tinyglobby")).isDynamicPattern(pattern)) return this.#addMatches(pattern);
     this.families.add(path);
     if (stats?.isFile()) this.files.set(inodeOf(stats), { path, stats, isNamed: true });
     else if (stats) this.failures.set(path, new Error("it is not a regular file"));
@@ -59,6 +58,7 @@ export class Listing {
   }
 
   async #addMatches(pattern: string): Promise<void> {
+    const { glob } = await import("tinyglobby");
     const matches = await glob(pattern, { absolute: true, onlyFiles: false, expandDirectories: false });
     if (matches.length === 0) this.missing.push(pattern);
     for (const path of matches.map((match) => resolve(match)).sort()) {

@@ -7,7 +7,7 @@ import type { Notices } from "./notices.js";
 import { type Place, type Places, randomId } from "./places.js";
 import type { Watched } from "./watched.js";
 
-const RECORDS_TO_JUDGE_BY = 100;
+const RECORDS_TO_JUDGE_BY = 50;
 const HOLE = markOf(Buffer.alloc(EDGE_BYTES));
 
 export interface Followed {
@@ -28,7 +28,7 @@ export class Tracker {
   readonly #checked = new WeakMap<LogFile, { version: string; size: number }>();
   /** The states in which files were found to have nothing to send. */
   readonly #passedOver = new WeakMap<LogFile, string>();
-  readonly #originalOf = new WeakMap<LogFile, Place>();
+  readonly #originalOf = new WeakMap<LogFile, Followed>();
 
   constructor(
     private readonly watched: Watched,
@@ -43,12 +43,10 @@ export class Tracker {
   async assign(): Promise<{ followed: Followed[]; isSettled: boolean }> {
     const { files } = this.watched;
     for (const [inode, place] of this.#byInode) if (!files.has(inode)) this.#vacate(place);
-    const doubtful = new Set<LogFile>();
-    let isSettled = true;
+    const failures = new Map<LogFile, unknown>();
     const attempt = async (file: LogFile, work: () => Promise<void>) => {
       await work().catch((error) => {
-        doubtful.add(file);
-        isSettled &&= !(error instanceof FileChanged);
+        failures.set(file, error);
         this.notices.fail(file.path, error);
       });
       await this.watched.release(file);
@@ -56,17 +54,27 @@ export class Tracker {
     for (const file of files.values()) await attempt(file, () => this.#check(file));
 
     const followed: Followed[] = [];
+    const hasChanged = (file: LogFile) => failures.get(file) instanceof FileChanged;
     for (const family of familiesOf(this.watched, (file) => this.#byInode.get(file.inode)?.family)) {
-      let previous: Followed | undefined;
+      const placed: Followed[] = [];
+      // A family in the middle of a rotation waits for the next round, to stay in order.
+      let isMoving = family.members.some(hasChanged);
       for (const file of family.members) {
-        if (this.#isUnjudged(file) && isSettled) await attempt(file, () => this.#admit(file, family, previous));
+        if (!isMoving && this.#isUnjudged(file)) await attempt(file, () => this.#admit(file, family, placed.at(-1)));
+        isMoving ||= hasChanged(file);
         const place = this.#byInode.get(file.inode);
-        if (!place || doubtful.has(file)) continue;
-        previous = { file, place };
-        followed.push(previous);
+        if (place && !failures.has(file)) placed.push({ file, place });
       }
+      if (!isMoving) followed.push(...placed);
     }
+    const isSettled = ![...failures.keys()].some(hasChanged);
     return { followed: followed.filter(({ file, place }) => place.inode === file.inode), isSettled };
+  }
+
+  /** Whether all of the file has been sent, or none of it will be. */
+  isDone(file: LogFile): boolean {
+    const place = this.#byInode.get(file.inode);
+    return place ? place.sentVersion === file.version : !this.#isUnjudged(file);
   }
 
   /** Looks at the file afresh. */
@@ -84,7 +92,10 @@ export class Tracker {
   #isUnjudged(file: LogFile): boolean {
     if (this.#byInode.has(file.inode) || file.isStray) return false;
     const original = this.#originalOf.get(file);
-    return this.#passedOver.get(file) !== file.state || (original !== undefined && original.inode === undefined);
+    return (
+      this.#passedOver.get(file) !== file.state ||
+      (original !== undefined && original.place.inode !== original.file.inode)
+    );
   }
 
   async #check(file: LogFile): Promise<void> {
@@ -155,8 +166,9 @@ export class Tracker {
         }
         // What follows a rotation is new, even if it reads the same.
         if (file.path === place.family) continue;
-        if (await startsWith(holder, await fingerprintOf(file))) {
-          this.#originalOf.set(file, place);
+        if (head.length > 0 && (await startsWith(holder, await fingerprintOf(file)))) {
+          this.#originalOf.set(file, { file: holder, place });
+          this.notices.skip(file.path, `so far it is a copy of ${holder.path}`);
           return true;
         }
         // The original may have been truncated just now, which leaves its place to this copy.

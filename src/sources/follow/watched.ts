@@ -54,6 +54,14 @@ export class Watched {
     else await file.close();
   }
 
+  /** Closes the files that have been quiet longest, so that there is room for those that need holding. */
+  async makeRoom(isDone: (file: LogFile) => boolean): Promise<void> {
+    const excess = this.#held.size - MAX_OPEN / 2;
+    if (excess <= 0) return;
+    const idle = [...this.#held].filter((file) => file.isListed && isDone(file));
+    for (const file of idle.sort((a, b) => a.modifiedAt - b.modifiedAt).slice(0, excess)) await this.letGo(file);
+  }
+
   async letGo(file: LogFile): Promise<void> {
     this.#held.delete(file);
     await file.close();

@@ -17,7 +17,7 @@ const REFUSALS = /AUTHORIZATION_FAILED|SASL|UNKNOWN_TOPIC_OR_PARTITION|INVALID_T
 
 /** Whether a broker answered and refused, as opposed to being away: waiting would not help. */
 export function isMistake(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
+  if (!(error instanceof Error) || /token endpoint .* (cannot be reached|HTTP 5)/.test(error.message)) return false;
   if (/^KafkaJSSASL/.test(error.name) || REFUSALS.test(errorType(error) ?? "")) return true;
   return (
     /self-signed|unable to (verify|get)|altnames|SSL routines|certificate/.test(error.message) || isMistake(error.cause)
