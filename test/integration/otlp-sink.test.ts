@@ -4,6 +4,7 @@ import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { toOtlpJson } from "../../src/map/otlp-json.js";
 import { type Span, toSpans } from "../../src/map/spans.js";
 import { openOtlpSink } from "../../src/sinks/otlp.js";
+import { openSink } from "../support/backends/sinks.js";
 import { answered, eventsAround, payloads, plain, step } from "../support/map-events.js";
 import { services } from "../support/services.js";
 
@@ -55,6 +56,15 @@ describe.each(["grpc", "http/protobuf", "http/json"])("the Collector over %s", (
     ].flatMap(toSpans);
     const expected = plain(toOtlpJson(spans, {})).resourceSpans[0].scopeSpans[0].spans;
     expect(comparable(await (await open("gzip")).deliver(spans))).toEqual(comparable(expected));
+  });
+
+  test("answers a named sink's probe, and gets its spans", async () => {
+    const service = randomUUID();
+    const url = protocol === "grpc" ? services.otlpEndpoint : services.otlpHttpEndpoint;
+    const sink = await openSink({ type: "otlp", url, protocol, resource: { "service.name": service } });
+    expect(await sink.probe()).toBeUndefined();
+    expect(await sink.send(sink.encode(step()), undefined)).toEqual({ status: "delivered" });
+    await expect.poll(() => received(service).length, { timeout: 30_000 }).toBe(1);
   });
 
   test("takes a request that is as large as the limits allow", async () => {

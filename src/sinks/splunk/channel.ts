@@ -57,7 +57,9 @@ export class Channel {
     if (this.#awaited === undefined) {
       const unusable = this.#isChecked ? undefined : await this.check();
       if (unusable) return unusable;
-      const result = sortHec(await this.request(EVENT_PATH, body));
+      const answer = await this.request(EVENT_PATH, body);
+      if (answer.kind === "error") this.#abandon();
+      const result = sortHec(answer);
       this.#isChecked = result.status === "accepted" && result.ackId !== undefined;
       if (result.status !== "accepted") return result;
       if (result.ackId === undefined) return hold("Splunk gave no ackId: turn on the token's indexer acknowledgement");
