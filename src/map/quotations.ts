@@ -78,9 +78,9 @@ export function withoutQuotations(text: string, sources: Iterable<string>): stri
 const IN_MARKS =
   /(`+)[^`]*`*|"(?:\\.|[^"\\])*"?|“[^”]*”?|‘[^’]*’?|«[^»]*»?|(?<![\p{L}\p{N}])'(?:[^']|'(?=\p{L}))*'?/gsu;
 /** Most often the name of a tool, a member or a rule. */
-const ONE_NAME = /^.[a-z][a-z_.-]{0,31}.$/;
+const ONE_NAME = /^.[A-Za-z][a-z_.-]{0,31}.$/;
 
-/** For when the sources are not at hand: removes whatever stands in quotation marks. */
+/** Removes whatever stands in quotation marks: its source may be an earlier step, or not at hand. */
 export const withoutQuotedPassages = (text: string): string =>
   text.replace(IN_MARKS, (passage) => (ONE_NAME.test(passage) ? passage : CUT));
 

@@ -111,8 +111,8 @@ const provenanceLength = ({ provenance_id, origin, source_id, derived_from = [] 
   );
 
 /**
- * Undefined when `decision` is not one of the five. With the envelope of the `request`, whatever `reasoning` quotes of
- * it is removed; without, only what stands in quotation marks.
+ * Undefined when `decision` is not one of the five. `reasoning` loses what stands in quotation marks and, given the
+ * envelope of the `request`, whatever else it quotes of that.
  */
 export function summariseDecision(result: JsonObject, request?: JsonObject): DecisionSummary | undefined {
   const decision = DECISIONS.find((known) => known === result.decision);
@@ -120,7 +120,7 @@ export function summariseDecision(result: JsonObject, request?: JsonObject): Dec
   return {
     decision,
     reasoning: asProse(result.reasoning, MAX_PROSE_LENGTH, (text) =>
-      request ? withoutQuotations(text, contentTexts(request, result)) : withoutQuotedPassages(text),
+      withoutQuotedPassages(request ? withoutQuotations(text, contentTexts(request, result)) : text),
     ),
     reason_codes: nonEmpty(asLabels(result.reason_codes)),
     policy_references: nonEmpty(asList(result.policy_references, summarisePolicy, policyLength)),

@@ -19,6 +19,9 @@ export type ConfiguredSink = Sink & { policy?: SinkPolicy };
 /** The event as the sink may see it, or undefined if nothing of it passes. */
 export type Filter = (event: Event) => Event | undefined;
 
+/** The rules that say that evidence is wrong or missing. */
+const BREAKS = ["chain_broken", "source_gap"];
+
 type Matcher = (value: string) => boolean;
 
 /** A pattern is a whole value, or the start of one followed by `*`. */
@@ -48,7 +51,7 @@ export function compileFilter(settings: FilterSettings): Filter {
   }
 
   function isVital(event: SessionEvent): boolean {
-    if (event.kind === "finding") return event.finding.rule === "chain_broken" && always.has("broken_chains");
+    if (event.kind === "finding") return BREAKS.includes(event.finding.rule) && always.has("broken_chains");
     return event.kind === "failure" && always.has("failures");
   }
 

@@ -8,6 +8,7 @@ import { eventually, scratch, startWorker } from "../support/cli.js";
 import { fileOf, KEY, Ledger } from "../support/ledger.js";
 import { payloads, result } from "../support/map-events.js";
 import { delivered, produce, workerSetup } from "../support/pipeline.js";
+import { hasPublicData, publicData } from "../support/public-data.js";
 import { freshTopic, services } from "../support/services.js";
 
 const SECRET = "CANARY7 launch codes are 0000";
@@ -167,3 +168,18 @@ test.each(["native", "transcript"] as const)(
     expect(leaks(...Object.values(files).map((file) => readFileSync(file, "utf8")))).toEqual([]);
   },
 );
+
+test.skipIf(!hasPublicData)("content is found in a real Guardian's own log", async () => {
+  const file = join(scratch(), "ocsf.jsonl");
+  const ledger = await Ledger.fresh();
+  await ledger.run(
+    "ingest",
+    publicData("acs/samples/ts-envelopes.jsonl"),
+    ...configOf({ all: { type: "file", path: file, content: "include" } }),
+  );
+  const forms = eventsIn(file).flatMap(({ unmapped: { acs } }) =>
+    acs.content ? (acs.content.form ?? acs.content.withheld) : [],
+  );
+  expect(forms).toContain("included");
+  expect(forms).not.toContain("not_in_ledger");
+});

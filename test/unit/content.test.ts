@@ -159,6 +159,10 @@ describe("reasoning", () => {
     expect(reasoningOf(reasoning, { tool: { name: "mailer" }, raw_command: command })).toBe(expected);
   });
 
+  test("loses a marked quotation of an earlier step", () => {
+    expect(reasoningOf('The user said "sell it all"', { raw_command: "ls" })).toBe("The user said [CONTENT]");
+  });
+
   test("without the request, loses what stands in quotation marks, but for a plain name", () => {
     expect(
       reasoningOf("The agent's tool 'shell' can't run `rm -rf /` or \"say \\\"it\\\" now\" or 'don't do it'."),

@@ -9,7 +9,7 @@ logsource:
 detection:
   refused:
     metadata.event_code: rejected_request
-    unmapped.acs.rejected.reason:
+    unmapped.acs.rejected.reason: replay_detected
   answered:
     metadata.event_code: finding
     unmapped.acs.rule: replay

@@ -87,8 +87,10 @@ async function* records(sql: Sql, searches: Search[], which: "record" | "request
   }
 }
 
-const requestIn = (message: Message): JsonObject | undefined =>
-  message.kind === "exchange" ? message.request : message.kind === "request" ? message.envelope : undefined;
+function requestIn(message: Message): JsonObject | undefined {
+  if (message.kind === "exchange") return message.request;
+  return message.kind === "request" || message.kind === "logged_request" ? message.envelope : undefined;
+}
 
 function isRequestOf(message: Message, { sessionId, requestId, method }: Step): boolean {
   const request = requestIn(message);
@@ -99,7 +101,8 @@ function isRequestOf(message: Message, { sessionId, requestId, method }: Step): 
 
 const responsesIn = (messages: Message[], step: Step): JsonObject[] =>
   messages.flatMap((message) => {
-    if (message.kind === "response") return message.envelope ? [message.envelope] : [];
+    if (message.kind === "response" || message.kind === "logged_response")
+      return message.envelope ? [message.envelope] : [];
     const isOurs = message.kind === "exchange" && message.response !== undefined && isRequestOf(message, step);
     return isOurs ? [asObject(message.response)] : [];
   });

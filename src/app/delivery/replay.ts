@@ -18,6 +18,7 @@ import type { Event } from "../../model/event.js";
 import type { Log } from "../../model/log.js";
 import { quoted } from "../../model/text.js";
 import type { ConfiguredSink } from "../../sinks/policy.js";
+import type { Setback } from "../../sinks/sink.js";
 import { pause } from "../waking.js";
 import { Courier } from "./courier.js";
 import { type Entry, entriesOf, loadsOf } from "./loads.js";
@@ -56,22 +57,9 @@ export class Replayer {
     log: Log,
     private readonly onProgress: (totals: Replayed) => void = () => {},
   ) {
+    // A fault that would be an alarm ends the replay, and is reported then.
     this.#trouble = new Trouble(sink.name, { ...log, error: () => {} });
-    this.#courier = new Courier(
-      sink,
-      {
-        mayGoOn() {},
-        suffer: async (setback) => {
-          const { reason, held, waitMs } = this.#trouble.note(setback);
-          if (held || Date.now() + waitMs - (this.#trouble.current?.since ?? 0) > PATIENCE_MS) {
-            throw new UserError(`The replay to ${sink.name} stopped after ${this.totals.delivered} events: ${reason}`);
-          }
-          await pause(waitMs);
-        },
-      },
-      undefined,
-      true,
-    );
+    this.#courier = new Courier(sink, { mayGoOn() {}, suffer: (setback) => this.#suffer(setback) }, undefined, true);
   }
 
   /** Sends the selected events that the ledger holds now. */
@@ -112,6 +100,14 @@ export class Replayer {
         afterId = row.id;
       }
     }
+  }
+
+  async #suffer(setback: Setback): Promise<void> {
+    const { reason, held, waitMs } = this.#trouble.note(setback);
+    if (held || Date.now() + waitMs - (this.#trouble.current?.since ?? 0) > PATIENCE_MS) {
+      throw new UserError(`The replay to ${this.sink.name} stopped after ${this.totals.delivered} events: ${reason}`);
+    }
+    await pause(waitMs);
   }
 
   async #firstBatch({ since, sessionIds = [] }: Selection, end: number): Promise<number> {
