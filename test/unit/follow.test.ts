@@ -16,7 +16,7 @@ const record = (n: number, pad = 0) =>
   JSON.stringify({ session_id: "s", request_id: `r${n}`, failure: { class: "timeout" }, pad: "x".repeat(pad) });
 const range = (from: number, to: number) => Array.from({ length: to - from }, (_, index) => from + index);
 const text = (from: number, to: number) => range(from, to).reduce((all, n) => `${all}${record(n)}\n`, "");
-const later = (ms: number) => vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + ms });
+const later = (ms: number) => vi.setSystemTime(Date.now() + ms);
 afterEach(() => vi.useRealTimers());
 
 class Crash extends Error {}
@@ -152,6 +152,21 @@ describe("rotation", () => {
     expect([log.numbers(), log.streams()]).toEqual([range(0, 60), 1]);
   });
 
+  it("a file that is rotated, compressed and deleted between two looks is not sent again", async () => {
+    const log = rig();
+    log.write(text(0, 30));
+    await log.round();
+    log.append(text(30, 40));
+    log.rotate();
+    log.compress("a.jsonl.1");
+    log.append(text(40, 50));
+    for (const ms of [0, 6000, 61_000, 61_000]) {
+      later(ms);
+      await log.round();
+    }
+    expect([log.numbers(), log.streams()]).toEqual([range(0, 50), 1]);
+  });
+
   it("finds a file that was given an unforeseen name during a stop", async () => {
     const log = rig();
     log.write(text(0, 2));
@@ -172,7 +187,7 @@ describe("rotation", () => {
       for (const n of [10, 20, 30]) {
         log.append(text(n, n + 10));
         log.rotate();
-        await log.follower().holdNewFiles();
+        await log.follower().look();
         fs.rmSync(log.at("a.jsonl.1"));
       }
     };
@@ -195,7 +210,18 @@ describe("rotation", () => {
   });
 
   it("any mix of writes, rotations, stops and crashes sends each line once and in order", async () => {
-    const step = fc.constantFrom("line", "lines", "half", "rename", "copy", "compress", "round", "restart", "crash");
+    const step = fc.constantFrom(
+      "line",
+      "lines",
+      "half",
+      "rename",
+      "copy",
+      "compress",
+      "round",
+      "restart",
+      "crash",
+      "wait",
+    );
     const property = fc.asyncProperty(fc.array(step, { minLength: 10, maxLength: 40 }), async (steps) => {
       const log = rig();
       let [written, rest] = [0, ""];
@@ -210,6 +236,7 @@ describe("rotation", () => {
         if (name === "line" || name === "lines") add(name === "line" ? 1 : 25);
         else if (name === "half") add(1, 20);
         else if (name === "round") await log.round();
+        else if (name === "wait") later(61_000);
         else if (name === "restart") await log.restart();
         else if (name === "crash") await log.crashAfterSending();
         else if (name === "compress") fs.existsSync(log.at("a.jsonl.1")) && log.compress("a.jsonl.1");
@@ -223,7 +250,7 @@ describe("rotation", () => {
       await log.follower().close();
       expect(log.numbers()).toEqual(range(0, written));
     });
-    await fc.assert(property, { numRuns: Number(process.env.ACS_TRAIL_TEST_RUNS ?? 100) });
+    await fc.assert(property, { numRuns: 100 });
   });
 });
 

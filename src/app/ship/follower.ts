@@ -14,11 +14,12 @@ import { MAX_PARCEL_LINES, type Parcel } from "./destination.js";
 import { LineKeys } from "./line-keys.js";
 
 const POLL_MS = 250;
+const MAX_POLL_MS = 10_000;
 /** With very many files, looking for changes takes no more than this share of the time. */
 const LOOKING_SHARE = 0.1;
 
 export interface OwnFiles {
-  isOwnFile(file: LogFile): Promise<boolean>;
+  isOwnFile(file: LogFile): boolean;
   isOwnFolder(stats: BigIntStats): boolean;
 }
 
@@ -41,7 +42,7 @@ export class Follower {
   /** The states in which files were read as far as they can be. */
   readonly #exhausted = new WeakMap<LogFile, string>();
   #hasStarted = false;
-  #lookMs = 0;
+  #nextLookAt = 0;
 
   constructor(private readonly options: FollowerOptions) {
     const { patterns, own, store, log } = options;
@@ -61,15 +62,13 @@ export class Follower {
       await this.round(stopped);
       for (const pattern of this.missing) this.notices.say("info", `Waiting for ${pattern}, which does not exist yet.`);
       if (!stopped.aborted) await afterRound?.();
-      await pause(Math.max(POLL_MS, this.#lookMs / LOOKING_SHARE), stopped);
+      await this.#untilNextLook(stopped);
     }
   }
 
   /** Sends what is there now. Returns false if a file changed in such a way that another round is needed. */
   async round(stopped: AbortSignal): Promise<boolean> {
-    const startedAt = performance.now();
-    await this.#watched.refresh();
-    this.#lookMs = Math.min(1000, performance.now() - startedAt);
+    await this.look();
     if (!this.#hasStarted) await this.#watched.findRenamed(this.#places.all);
     this.#hasStarted = true;
 
@@ -77,20 +76,42 @@ export class Follower {
     let { followed, isSettled } = await this.#tracker.assign();
     for (const files of byStream(followed)) isSettled = (await this.#sendStream(files, stopped)) && isSettled;
     this.#places.forgetLongGone();
-    await this.#places.save();
-    await this.options.store.flush();
+    await this.#lookingMeanwhile(this.#places.save().then(() => this.options.store.flush()));
     if (isSettled) for (const file of abandoned.filter(isAbandoned)) await this.#watched.drop(file);
     await this.#watched.makeRoom((file) => this.#tracker.isDone(file));
     return isSettled;
   }
 
-  /** Opens the files that have appeared, so that rotation cannot delete them unread while a parcel is held up. */
-  holdNewFiles(): Promise<void> {
-    return this.#watched.refresh();
+  /** Finds and opens the files that have appeared. */
+  async look(): Promise<void> {
+    const startedAt = performance.now();
+    await this.#watched.refresh();
+    const now = performance.now();
+    this.#nextLookAt = now + Math.min(MAX_POLL_MS, Math.max(POLL_MS, (now - startedAt) / LOOKING_SHARE));
   }
 
   close(): Promise<void> {
     return this.#watched.close();
+  }
+
+  #untilNextLook(stopped: AbortSignal): Promise<void> {
+    return pause(Math.max(0, this.#nextLookAt - performance.now()), stopped);
+  }
+
+  /** During an outage or a long backlog, rotation must not be able to delete a file that has not been opened. */
+  async #lookingMeanwhile(work: Promise<void>): Promise<void> {
+    const over = new AbortController();
+    const keepLooking = async () => {
+      for (await this.#untilNextLook(over.signal); !over.signal.aborted; await this.#untilNextLook(over.signal)) {
+        await this.look();
+      }
+    };
+    // The next round meets the same fault, if it lasts.
+    const looking = keepLooking().catch(() => {});
+    await work.finally(() => {
+      over.abort();
+      return looking;
+    });
   }
 
   /** The stream's current file goes first: after a crash, its next records may have been sent already. */
@@ -115,7 +136,8 @@ export class Follower {
     let isSending = false;
     let state: string | undefined;
     try {
-      if (stopped.aborted || !(await this.#tracker.stillHolds(followed))) return "interrupted";
+      if (stopped.aborted) return "interrupted";
+      await this.#tracker.confirm(file);
       const { version, path } = file;
       state = file.state;
       this.notices.unfinished.delete(path);
@@ -127,7 +149,7 @@ export class Follower {
           return "sent";
         }
         isSending = true;
-        await this.#sendPiece(followed, piece, finished);
+        await this.#lookingMeanwhile(this.#sendPiece(followed, piece, finished));
         isSending = false;
       }
       this.#places.set(Object.assign(place, { sentVersion: version }));

@@ -1,5 +1,4 @@
-import { statSync } from "node:fs";
-import { realpath } from "node:fs/promises";
+import { realpathSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
 import { inodeOf } from "../../sources/follow/list.js";
 import { rotatedName } from "../../sources/follow/rotation.js";
@@ -20,14 +19,13 @@ export function ownFiles(config: Config): OwnFiles {
     ...config.hmac_key.map((key) => key.replace(/^[^=]+=((base64|hex):)?/, "")),
     ...filesNamedIn(config),
   ];
-  const real = (path: string) => realpath(path).catch(() => path);
   return {
     isOwnFolder: (stats) => folders.some((folder) => inodeAt(folder) === inodeOf(stats)),
-    async isOwnFile(file) {
+    isOwnFile(file) {
       if (files.some((path) => inodeAt(path) === file.inode)) return true;
-      const path = await real(file.path);
-      const [ownFolders, own] = [await Promise.all(folders.map(real)), await Promise.all(files.map(real))];
-      return ownFolders.some((folder) => path.startsWith(folder + sep)) || own.includes(rotatedName(path).family);
+      const path = real(file.path);
+      const { family } = rotatedName(path);
+      return folders.some((own) => path.startsWith(real(own) + sep)) || files.some((own) => real(own) === family);
     },
   };
 }
@@ -39,9 +37,18 @@ function filesNamedIn(settings: object): string[] {
   });
 }
 
+function real(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return path;
+  }
+}
+
 function inodeAt(path: string): string | undefined {
   try {
-    return inodeOf(statSync(path, { bigint: true }));
+    const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
+    return stats && inodeOf(stats);
   } catch {
     return undefined;
   }

@@ -45,7 +45,7 @@ export async function shipFiles(options: ShipOptions, stopped: AbortSignal): Pro
   const store = await StateFile.open(stateFolder(config.data_dir));
   if (!once) log.info(`Following ${patterns.join(", ")}, and sending to ${destination.name}.`);
   let records = 0;
-  const follower: Follower = new Follower({
+  const follower = new Follower({
     patterns,
     own: ownFiles(config),
     store,
@@ -77,7 +77,6 @@ export async function shipFiles(options: ShipOptions, stopped: AbortSignal): Pro
           log.warn(`${trouble} Trying again; the lines wait in their files.`);
         }
         const asked = error instanceof RetryLater ? Math.min(error.afterMs, MAX_RETRY_AFTER_MS) : 0;
-        await follower.holdNewFiles();
         await pause(asked + backOffMs(failures, MAX_BACK_OFF_MS), stopped);
       }
     }

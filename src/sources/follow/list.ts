@@ -31,7 +31,7 @@ export class Listing {
     for (const folder of new Set(Array.from(listing.families, (family) => dirname(family)))) {
       for (const path of await listing.#pathsIn(folder)) {
         const { family } = rotatedName(path);
-        if (family !== path && listing.families.has(family)) await listing.#addFile(path);
+        if (family !== path && listing.families.has(family)) listing.#addFile(path, await listing.#stat(path));
       }
     }
     return listing;
@@ -61,28 +61,29 @@ export class Listing {
     const { glob } = await import("tinyglobby");
     const matches = await glob(pattern, { absolute: true, onlyFiles: false, expandDirectories: false });
     if (matches.length === 0) this.missing.push(pattern);
-    for (const path of matches.map((match) => resolve(match)).sort()) {
-      const stats = await this.#addFile(path);
-      if (stats?.isDirectory()) await this.#addFolder(path, stats);
-      else this.families.add(path);
-    }
+    const paths = matches.map((match) => resolve(match)).sort();
+    for (const path of paths) this.families.add(path);
+    await this.#addAll(paths);
   }
 
   async #addFolder(folder: string, stats: BigIntStats): Promise<void> {
     if (this.#folders.has(inodeOf(stats)) || this.isOwnFolder(stats)) return;
     this.#folders.add(inodeOf(stats));
-    for (const path of await this.#pathsIn(folder, (name) => !name.startsWith("."))) {
-      const inner = await this.#addFile(path);
-      if (inner?.isDirectory()) await this.#addFolder(path, inner);
+    await this.#addAll(await this.#pathsIn(folder, (name) => !name.startsWith(".")));
+  }
+
+  async #addAll(paths: string[]): Promise<void> {
+    const found = await Promise.all(paths.map(async (path) => ({ path, stats: await this.#stat(path) })));
+    for (const { path, stats } of found) {
+      if (stats?.isDirectory()) await this.#addFolder(path, stats);
+      else this.#addFile(path, stats);
     }
   }
 
-  async #addFile(path: string): Promise<BigIntStats | undefined> {
-    const stats = await this.#stat(path);
+  #addFile(path: string, stats: BigIntStats | undefined): void {
     if (stats?.isFile() && !this.files.has(inodeOf(stats))) {
       this.files.set(inodeOf(stats), { path, stats, isNamed: false });
     }
-    return stats;
   }
 
   async #pathsIn(folder: string, isWanted = (_name: string) => true): Promise<string[]> {

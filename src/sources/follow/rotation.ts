@@ -25,7 +25,9 @@ export function rotatedName(path: string): RotatedName {
 export function oldestFirst(family: string, a: string, b: string): number {
   if (a === family || b === family) return Number(a === family) - Number(b === family);
   const [first, second] = [rotatedName(a), rotatedName(b)];
-  if (first.stamp === second.stamp) return (second.number ?? -1) - (first.number ?? -1);
+  // A file goes before its compressed copy, which may not be whole yet.
+  const byForm = Number(isCompressed(a)) - Number(isCompressed(b));
+  if (first.stamp === second.stamp) return (second.number ?? -1) - (first.number ?? -1) || byForm;
   if (first.stamp === undefined || second.stamp === undefined) return first.stamp === undefined ? 1 : -1;
   return first.stamp < second.stamp ? -1 : 1;
 }

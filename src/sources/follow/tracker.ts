@@ -17,7 +17,7 @@ export interface Followed {
 
 export interface Admission {
   /** Whether the file is the program's own state, output or secret. */
-  isOwn(file: LogFile): Promise<boolean>;
+  isOwn(file: LogFile): boolean;
   isLog(firstRecords: Buffer[]): boolean;
 }
 
@@ -77,11 +77,10 @@ export class Tracker {
     return place ? place.sentVersion === file.version : !this.#isUnjudged(file);
   }
 
-  /** Looks at the file afresh. */
-  async stillHolds({ file, place }: Followed): Promise<boolean> {
+  /** Looks at the file afresh. Rejects with `FileChanged` if it no longer has its place's content. */
+  async confirm(file: LogFile): Promise<void> {
     await file.look();
     await this.#check(file);
-    return place.inode === file.inode;
   }
 
   /** Has all of the file compared with its place at the next look. */
@@ -107,7 +106,11 @@ export class Tracker {
     const holds = hasGrown ? hasEdges : startsWith;
     if (place.sentVersion === version || (await holds(file, place.bookmark.print))) {
       this.#checked.set(file, { version, size });
-    } else this.#vacate(place);
+      return;
+    }
+    this.#vacate(place);
+    // If it was copied before it was truncated, only a later listing is sure to show the copy.
+    throw new FileChanged();
   }
 
   async #admit(file: LogFile, { name: family, isOneLog }: Family, previous: Followed | undefined): Promise<void> {
@@ -115,7 +118,7 @@ export class Tracker {
     const { state } = file;
     this.#originalOf.delete(file);
     this.notices.unfinished.delete(file.path);
-    if (await this.admission.isOwn(file)) await this.#skip(file, "it is acs-trail's own state, output or secret");
+    if (this.admission.isOwn(file)) await this.#skip(file, "it is acs-trail's own state, output or secret");
     else if (file.size > 0 && !(await this.#recognise(file, family))) {
       const first = await firstPiece(file);
       if (first && !file.isNamed && !this.admission.isLog(first.records.map(({ bytes }) => bytes))) {
@@ -165,7 +168,7 @@ export class Tracker {
           return true;
         }
         // What follows a rotation is new, even if it reads the same.
-        if (file.path === place.family) continue;
+        if (file.isListed && file.path === place.family) continue;
         if (head.length > 0 && (await startsWith(holder, await fingerprintOf(file)))) {
           this.#originalOf.set(file, { file: holder, place });
           this.notices.skip(file.path, `so far it is a copy of ${holder.path}`);
