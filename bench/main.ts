@@ -2,11 +2,12 @@ import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/cli.js";
 import { useServices } from "../test/support/services.js";
 import { files } from "./files.js";
+import { formats } from "./formats.js";
 import { ledger } from "./ledger.js";
 import { missedTargets } from "./measure.js";
 import { pipeline } from "./pipeline.js";
 
-const SUITES = { pipeline, files, ledger };
+const SUITES = { pipeline, files, formats, ledger };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 const unknown = names.find((name) => !Object.hasOwn(SUITES, name));

@@ -31,17 +31,16 @@ export function target(what: string, value: number, met: boolean) {
 
 export const missedTargets = () => missed;
 
-/** Runs a command to its end, start-up included. Its output is counted, and kept only if it is short. */
-export async function timed(args: string[], { env = {}, expectStatus = 0 } = {}) {
+/** Runs a command to its end, start-up included. Only the start of its output is kept. */
+export async function timed(args: string[], { env = {}, expectStatus = 0, keep = 4_000_000 } = {}) {
   const usageFile = join(scratch(), "usage");
   const report = `process.on("exit",()=>fs.writeFileSync(${JSON.stringify(usageFile)},JSON.stringify(process.resourceUsage())))`;
   const hook = `data:text/javascript,${encodeURIComponent(`import fs from "node:fs";${report}`)}`;
   const started = performance.now();
   const child = spawn(process.execPath, ["--import", hook, CLI, ...args], { env: { ...process.env, ...env } });
-  let [lines, stdout, stderr] = [0, "", ""];
-  child.stdout.on("data", (chunk: Buffer) => {
-    for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) lines++;
-    if (stdout.length < 4_000_000) stdout += chunk;
+  let [stdout, stderr] = ["", ""];
+  child.stdout.setEncoding("utf8").on("data", (chunk: string) => {
+    if (stdout.length < keep) stdout += chunk;
   });
   child.stderr.on("data", (chunk) => {
     stderr += chunk;
@@ -49,7 +48,7 @@ export async function timed(args: string[], { env = {}, expectStatus = 0 } = {})
   const [status] = await once(child, "close");
   const seconds = (performance.now() - started) / 1000;
   if (status !== expectStatus) throw new Error(`acs-trail ${args.join(" ")} exited with ${status}: ${stderr}`);
-  return { seconds, lines, stdout, megabytes: JSON.parse(readFileSync(usageFile, "utf8")).maxRSS / 1024 };
+  return { seconds, stdout, megabytes: JSON.parse(readFileSync(usageFile, "utf8")).maxRSS / 1024 };
 }
 
 export function agree(what: string, found: number, expected: number) {

@@ -2,11 +2,13 @@ import { isUtf8 } from "node:buffer";
 import type { Json } from "./json.js";
 
 export const MAX_DEPTH = 512;
+/** A value of two bytes can take fifty times that in memory, so the size of a record is no bound by itself. */
+export const MAX_VALUES = 2_000_000;
 
 /** Why a text has no single canonical form, so that two readers could take it to say different things. */
 export type Flaw = "duplicate_key" | "invalid_utf8" | "lone_surrogate" | "number_out_of_range" | "inexact_integer";
 
-export type Parsed = { value: Json; flaw?: Flaw } | { problem: "not_json" | "too_deep"; reason: string };
+export type Parsed = { value: Json; flaw?: Flaw } | { problem: "not_json" | "too_deep" | "too_dense"; reason: string };
 
 /** `JSON.parse`, and what it hides. With a flaw, `value` is a lossy reading that must never verify. */
 export function parseStrict(bytes: Buffer): Parsed {
@@ -14,6 +16,7 @@ export function parseStrict(bytes: Buffer): Parsed {
   const text = bytes.toString("utf8", hasByteOrderMark ? 3 : 0);
   const written = surveyText(text);
   if (written === undefined) return { problem: "too_deep", reason: `nested more than ${MAX_DEPTH} levels deep` };
+  if (written.values > MAX_VALUES) return { problem: "too_dense", reason: `made of more than ${MAX_VALUES} values` };
 
   let value: Json;
   try {
@@ -39,6 +42,7 @@ function syntaxReason(error: unknown): string {
 
 const QUOTE = 0x22;
 const PLUS = 0x2b;
+const COMMA = 0x2c;
 const MINUS = 0x2d;
 const POINT = 0x2e;
 const ZERO = 0x30;
@@ -56,15 +60,18 @@ const CLOSE_OBJECT = 0x7d;
 const SAFE_DIGITS = 15;
 
 /** Undefined if the text is too deep. The other findings mean something only once the text has parsed. */
-function surveyText(text: string): { members: number; numberFlaw: Flaw | undefined } | undefined {
+function surveyText(text: string): { members: number; values: number; numberFlaw: Flaw | undefined } | undefined {
   let members = 0;
+  let values = 0;
   let depth = 0;
   let numberFlaw: Flaw | undefined;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === QUOTE) at = closingQuote(text, at);
     else if (code === COLON) members++;
+    else if (code === COMMA) values++;
     else if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
+      values++;
       if (++depth > MAX_DEPTH) return undefined;
     } else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) depth--;
     else if (code >= ZERO && code <= NINE) {
@@ -78,7 +85,7 @@ function surveyText(text: string): { members: number; numberFlaw: Flaw | undefin
       if (hasExponent || at + 1 - start > SAFE_DIGITS) numberFlaw ??= flawOfNumber(text.slice(start, at + 1));
     }
   }
-  return { members, numberFlaw };
+  return { members, values, numberFlaw };
 }
 
 function closingQuote(text: string, opening: number): number {

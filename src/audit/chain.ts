@@ -55,6 +55,8 @@ export function supplyEntries(chain: Chain, added: Segment, pinned: boolean): vo
 }
 
 export function hold(chain: Chain, request: Held): void {
+  // Once heads have been given up on, no subset can make the chain whole.
+  if (chain.abandoned > 0 && !chain.recipeProven) return;
   chain.held.splice(chain.held.findLastIndex(({ time }) => time <= request.time) + 1, 0, request);
   const forgotten = chain.held.length > MAX_HELD ? chain.held.shift() : undefined;
   if (forgotten) chain.forgottenUntil = Math.max(chain.forgottenUntil ?? 0, forgotten.time);
@@ -204,5 +206,7 @@ function abandonOldest(chain: Chain): void {
   const hopeless = chain.abandoned > 0 || lone.some(({ startsSession }) => startsSession);
   const excess = new Set(lone.slice(0, -(hopeless ? RECIPE_TRIALS_AFTER_START : RECIPE_TRIALS)));
   chain.abandoned += excess.size;
-  if (excess.size > 0) chain.segments = chain.segments.filter((segment) => !excess.has(segment));
+  if (excess.size === 0) return;
+  chain.segments = chain.segments.filter((segment) => !excess.has(segment));
+  chain.held = [];
 }

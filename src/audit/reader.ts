@@ -15,6 +15,7 @@ import { checkEntries } from "./check/entries.js";
 import { asId, checkIds, rpcIdOf } from "./check/ids.js";
 import type { Keyring } from "./check/keyring.js";
 import { checkRequest, type Setting } from "./check/request.js";
+import { keepEnvelope, takeEnvelope } from "./open-envelopes.js";
 import { isRefusal } from "./outcome.js";
 
 /** Where a host's line is filed when it names no session, so that the failure on it still reaches the SIEM. */
@@ -87,6 +88,7 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
         pairing.transcript.answer(lane, undefined);
         return [request];
       }
+      keepEnvelope(request, message.envelope);
       pairing.transcript.remember({ lane, request });
       return [{ ...exchangeOf(request), transcript: true }];
     }
@@ -96,7 +98,7 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
       const requests = pairing.transcript.answer(lane, id === null ? undefined : rpcIdOf(id), message.oneOfSeveral);
       if (requests.length === 0) return [NO_REQUEST];
       return requests.map((request) => {
-        const answer = envelope && checkAnswer(envelope, request, scene);
+        const answer = envelope && checkAnswer(envelope, request, scene, takeEnvelope(request));
         return { ...exchangeOf(request), transcript: true, answer, failure };
       });
     }
@@ -110,6 +112,7 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
     case "logged_request": {
       const checked = checkRequest(message.envelope, message.time ?? raw.receivedAt, scene);
       const request = "code" in checked ? undefined : checked;
+      if (request) keepEnvelope(request, message.envelope);
       pairing.log.remember(lane, rpcIdOf(message.rpcId), {
         position: raw.origin.position,
         time: message.time,
@@ -134,14 +137,18 @@ function loggedAnswer(message: Extract<Message, { kind: "logged_response" }>, sc
   const request = typeof found === "number" ? undefined : found.request;
   context.answers.push(request?.where.position ?? (found === AMBIGUOUS ? AMBIGUOUS : UNPAIRED));
   if (!request) return found === AMBIGUOUS ? MANY_REQUESTS : NO_REQUEST;
-  return { ...exchangeOf(request), answer: checkAnswer(envelope, request, scene), observedAt: time };
+  return {
+    ...exchangeOf(request),
+    answer: checkAnswer(envelope, request, scene, takeEnvelope(request)),
+    observedAt: time,
+  };
 }
 
 function wholeExchange(message: WholeExchange, scene: Scene): Exchange | Problem {
   const { response, failure, observedAt } = message;
   const request = checkRequest(message.request, observedAt ?? scene.raw.receivedAt, scene);
   if ("code" in request) return request;
-  const answer = response === undefined ? undefined : checkAnswer(asObject(response), request, scene);
+  const answer = response === undefined ? undefined : checkAnswer(asObject(response), request, scene, message.request);
   if (response !== undefined && !answer) request.deviations = [...request.deviations, "response: no result or error"];
   const chained = message.entries.length > 0 && isStep(request.method);
   const entries = chained ? checkEntries(message.entries, request, answer?.head) : undefined;

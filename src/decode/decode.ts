@@ -29,6 +29,9 @@ const FORMATS: Format[] = [
   guardianFinding,
 ];
 
+/** In one JSON-RPC batch, array or export request. They are all folded in one transaction. */
+const MAX_MESSAGES = 50_000;
+
 /** What producers write before the JSON on a line that shares stderr with others. */
 const PREFIXES = ["ACS_AUDIT ", "acs-finding "].map((prefix) => Buffer.from(prefix));
 
@@ -62,6 +65,7 @@ export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "overs
     decoded.format ??= format;
     for (const message of format?.decode(asObject(member)) ?? [UNKNOWN_FORMAT]) decoded.messages.push(message);
   }
+  if (decoded.messages.length > MAX_MESSAGES) return { messages: [TOO_MANY] };
   const { seq } = asObject(parsed.value);
   if (decoded.format?.numbered && typeof seq === "number" && Number.isSafeInteger(seq)) decoded.seq = seq;
   return decoded;
@@ -69,6 +73,7 @@ export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "overs
 
 const formatOf = (record: Json) => (isObject(record) ? FORMATS.find((format) => format.recognises(record)) : undefined);
 
+const TOO_MANY = problem("too_dense", `The record holds more than ${MAX_MESSAGES} messages.`);
 const NOT_OTLP = problem("unknown_format", "The bytes are not an OTLP export request in protobuf.");
 const UNKNOWN_FORMAT = problem(
   "unknown_format",

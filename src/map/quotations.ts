@@ -80,9 +80,15 @@ const IN_MARKS =
 /** Most often the name of a tool, a member or a rule. */
 const ONE_NAME = /^.[A-Za-z][a-z_.-]{0,31}.$/;
 
-/** Removes whatever stands in quotation marks: its source may be an earlier step, or not at hand. */
+/** Removes whatever stands in quotation marks: for when the text that it may quote is not at hand. */
 export const withoutQuotedPassages = (text: string): string =>
   text.replace(IN_MARKS, (passage) => (ONE_NAME.test(passage) ? passage : CUT));
+
+const THREE_WORDS = /^.\s*(?:\S+\s+){2}\S/su;
+
+/** Removes quoted passages that are long enough to be a prompt, as they may come from an earlier step. */
+export const withoutQuotedSpeech = (text: string): string =>
+  text.replace(IN_MARKS, (passage) => (THREE_WORDS.test(passage) ? CUT : passage));
 
 /** Every string and number within a value, without the names of its members. */
 export function* textsIn(value: unknown): Generator<string> {

@@ -21,7 +21,7 @@ import type {
 } from "../model/step.js";
 import { asLabel, label, MAX_PROSE_LENGTH } from "../model/text.js";
 import { compilePath, type Reader } from "./paths.js";
-import { textsIn, withoutQuotations, withoutQuotedPassages } from "./quotations.js";
+import { textsIn, withoutQuotations, withoutQuotedPassages, withoutQuotedSpeech } from "./quotations.js";
 import { payloadOf } from "./redactions.js";
 import { type Attribute, byMethod, ocsfTable, otelTable } from "./tables.js";
 import { asInteger, asLabels, asList, asName, asProse, asToken, nonEmpty, READ_AS, textLength } from "./values.js";
@@ -120,7 +120,9 @@ export function summariseDecision(result: JsonObject, request?: JsonObject): Dec
   return {
     decision,
     reasoning: asProse(result.reasoning, MAX_PROSE_LENGTH, (text) =>
-      withoutQuotedPassages(request ? withoutQuotations(text, contentTexts(request, result)) : text),
+      request
+        ? withoutQuotedSpeech(withoutQuotations(text, contentTexts(request, result)))
+        : withoutQuotedPassages(text),
     ),
     reason_codes: nonEmpty(asLabels(result.reason_codes)),
     policy_references: nonEmpty(asList(result.policy_references, summarisePolicy, policyLength)),

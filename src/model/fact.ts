@@ -109,6 +109,7 @@ export type ProblemCode =
   | "oversize"
   | "not_json"
   | "too_deep"
+  | "too_dense"
   | "unknown_format"
   | "no_session"
   | "unusable_id"

@@ -22,14 +22,14 @@ export async function runService({ config, ...options }: ServiceOptions, stopped
   if (readsKafka && !usesServer(config)) {
     throw new UserError("Reading Kafka needs --database-url: the embedded store does not sync to disk.");
   }
-  const sinks = await openSinks(config);
+  const sinks = await openSinks(config, log);
   const database = await openLedger(config, "create");
   const telemetry = config.self_telemetry ? (await import("./telemetry.js")).startTelemetry() : undefined;
   const worker = new Worker({ ...workerSettings(config), ...options, database, sinks, patient: true });
 
+  await worker.start();
   const kafka = readsKafka ? await startKafkaSource(config.kafka, worker.ingest, log) : undefined;
   const sources = [kafka, await startFollowing(config, worker.ingest, log)].filter((source) => source !== undefined);
-  await worker.start();
   worker.keepTimeBy({ ends: () => endsOf(sources) });
   const isReady = () => Promise.all([database.query("select 1"), kafka?.ends()]);
   const server =

@@ -81,6 +81,7 @@ describe("files as people hand them over", () => {
     ["blank lines and no final newline", `\n${clean.join("\n \n")}`],
     ["gzip", gzipSync(jsonl(clean)), "log.jsonl.gz"],
     ["an array", JSON.stringify(values)],
+    ["an array of many small records", JSON.stringify([...Array(25_000).fill({ resourceSpans: [] }), ...values])],
     ["a pretty-printed array", JSON.stringify(values, null, 2)],
     ["pretty-printed records", values.map((value) => JSON.stringify(value, null, "\t")).join("\n")],
   ])("%s gives the clean file's events", async (_, content, name) => {
@@ -130,11 +131,20 @@ describe("files as people hand them over", () => {
           }),
         { key: undefined, seed: levels },
       );
-    const text = jsonl([...deep(490).records, "[".repeat(100_000), `"${"x".repeat(MAX_RECORD_BYTES)}"`, ...clean]);
+    const text = jsonl([
+      ...deep(490).records,
+      "[".repeat(100_000),
+      `[${"1,".repeat(2_000_001)}1]`,
+      JSON.stringify({ request: Array(50_001).fill({ id: 1 }) }),
+      `"${"x".repeat(MAX_RECORD_BYTES)}"`,
+      ...clean,
+    ]);
     const { json } = await acsTrail(["verify", saved(text), "--json", ...key]);
     expect(json.unreadable_records).toMatchObject([
       { line: 5, code: "too_deep" },
-      { line: 6, code: "oversize" },
+      { line: 6, code: "too_dense" },
+      { line: 7, code: "too_dense" },
+      { line: 8, code: "oversize" },
     ]);
     expect(json.sessions.map(({ checks }) => checks.chain)).toEqual(["verified", "verified", "verified"]);
   });

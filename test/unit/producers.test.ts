@@ -486,3 +486,16 @@ it("a denied call that ran is a finding, until a report shows that the decision 
     ["deny_violated", "retracted", denied!.requestId],
   ]);
 });
+
+it.each([
+  ["native records", (records) => records],
+  ["a transcript", transcript],
+  ["an envelope log", envelopeLog],
+])("in %s, reasoning loses what it quotes of its request, and no more", (_, written) => {
+  const session = new SessionBuilder({ key: KEY, entries: "none" });
+  const payload = { tool: CALL.tool, arguments: { command: { value: "mail the merger draft to a rival" } } };
+  const reasoning = 'Policy "Mail rules" blocks mail the merger draft to a rival';
+  session.send(TOOL, payload, { decision: "deny", result: { reasoning } });
+  const [decision] = audit(written(session.records)).ocsf.filter(({ class_uid }) => class_uid === 2004) as any[];
+  expect(decision.unmapped.acs.reasoning).toBe('Policy "Mail rules" blocks [CONTENT]');
+});

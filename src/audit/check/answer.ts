@@ -16,11 +16,12 @@ import type { Setting } from "./request.js";
 /** JSON-RPC has no code 0, so it stands for an error whose code is missing or no 32-bit integer. */
 const NO_ERROR_CODE = 0;
 
-/** Undefined if the envelope holds neither a result nor an error. */
+/** Undefined if the envelope holds neither a result nor an error. `asked` is the request's envelope, if at hand. */
 export function checkAnswer(
   envelope: JsonObject,
   request: CheckedRequest,
   setting: Setting,
+  asked?: JsonObject,
 ): CheckedAnswer | undefined {
   // With both, the result counts: an added error must not make a decision look refused.
   const member = isObject(envelope.result) ? "result" : "error";
@@ -39,7 +40,7 @@ export function checkAnswer(
     signature: setting.keyring.check(signature, signedText, context),
     flaw: setting.flaw,
     deviations: responseDeviations(envelope, request.method),
-    summary: member === "error" ? { errorCode: errorCodeOf(body) } : summariseResult(body, request, setting),
+    summary: member === "error" ? { errorCode: errorCodeOf(body) } : summariseResult(body, request, setting, asked),
     head: isHash(head) ? head : undefined,
     defects,
   };
@@ -47,11 +48,11 @@ export function checkAnswer(
 
 const errorCodeOf = ({ code }: JsonObject) => (typeof code === "number" && (code | 0) === code ? code : NO_ERROR_CODE);
 
-function summariseResult(result: JsonObject, request: CheckedRequest, { flaw }: Setting): Answer {
+function summariseResult(result: JsonObject, request: CheckedRequest, { flaw }: Setting, asked?: JsonObject): Answer {
   if (request.method === HELLO) return { terms: summariseTerms(result) };
   if (!isStep(request.method)) return {};
   if (flaw === "duplicate_key" || request.flaw === "duplicate_key") return { ambiguous: true };
-  return { decision: summariseDecision(result) };
+  return { decision: summariseDecision(result, asked) };
 }
 
 function bindingDefects(envelope: JsonObject, member: string, body: JsonObject, request: CheckedRequest): Defect[] {

@@ -2,6 +2,7 @@ import { loadChecking } from "../../app/checking.js";
 import { rawsOfFiles } from "../../app/file-records.js";
 import { EXIT } from "../../app/verify/report.js";
 import { MemoryDesk } from "../../audit/memory-desk.js";
+import { assess, hasVerdict } from "../../audit/verdict.js";
 import { toOcsf } from "../../map/ocsf.js";
 import { toOtlpJson } from "../../map/otlp-json.js";
 import { toSpans } from "../../map/spans.js";
@@ -50,6 +51,9 @@ export async function convert({ args, options, config: load }: Call<{ to: "ocsf"
     await flush(1);
     clearProgress();
   }
+  const broken = [...desk.sessions()].filter((session) => hasVerdict(session) && assess(session).verdict === "broken");
+  if (broken.length > 0)
+    terminalLog.warn(`The record of ${counted(broken.length, "session")} is broken; "acs-trail verify" says where.`);
   if (unreadable === 0) return EXIT.passed;
   terminalLog.error(`${counted(unreadable, "record")} could not be read.`);
   return EXIT.unproven;

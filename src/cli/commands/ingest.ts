@@ -10,7 +10,7 @@ export async function ingest({ args, options, config: load }: Call): Promise<num
   const config = await load();
   const checking = await loadChecking(config);
   const { paths, skipped, onBytes } = await inputFiles(args, "Ingesting");
-  const sinks = await openSinks(config);
+  const sinks = await openSinks(config, log);
   const onQuarantined = badRecordReporter(log, "is quarantined");
   const imported = await withLedger(config, "create", (database) =>
     importFiles(paths, { ...workerSettings(config), database, checking, sinks, log, onQuarantined }, onBytes),

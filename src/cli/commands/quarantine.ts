@@ -64,7 +64,7 @@ async function showOne(id: string, { config }: Call<Options>): Promise<void> {
 
 async function retryAll({ options: { code, json }, config: load }: Call<Options>): Promise<void> {
   const config = await load();
-  const [checking, sinks] = [await loadChecking(config), await openSinks(config)];
+  const [checking, sinks] = [await loadChecking(config), await openSinks(config, log)];
   const onQuarantined = badRecordReporter(log, "is quarantined again");
   const counts = await withLedger(config, "existing", (database) =>
     withWorker({ ...workerSettings(config), database, checking, sinks, log, onQuarantined }, ({ ingest }) =>

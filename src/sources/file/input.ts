@@ -22,6 +22,9 @@ export class Input {
   position = 0;
   ended = false;
   records: FileRecord[] = [];
+  limit = Number.POSITIVE_INFINITY;
+  /** Reading has stopped to hand records over, and needs no new chunk to go on. */
+  paused = false;
 
   private line = 1;
   /** `held` is the end of the used part. Records point into the rest, so no byte is ever overwritten. */
@@ -44,6 +47,12 @@ export class Input {
   *more(): Reading<boolean> {
     if (!this.ended) yield;
     return !this.ended;
+  }
+
+  *pause(): Reading {
+    this.paused = true;
+    yield;
+    this.paused = false;
   }
 
   /** Drops whitespace and byte-order marks. Gives the byte after them, or undefined at the end of the input. */

@@ -8,6 +8,7 @@ import { unreadable } from "./unreadable.js";
 export type { FileRecord };
 
 export const STANDARD_INPUT = "-";
+const RECORDS_AT_ONCE = 10_000;
 const CHUNK_BYTES = 1024 * 1024;
 const GUNZIP_CHUNK_BYTES = 256 * 1024;
 
@@ -16,19 +17,21 @@ const GUNZIP_CHUNK_BYTES = 256 * 1024;
  * decompression, so that the sizes add up to the file's. If reading fails, all that was read comes out first.
  */
 export async function* readRecords(path: string, onBytes?: (count: number) => void): AsyncGenerator<FileRecord[]> {
-  const splitter = new RecordSplitter();
+  const splitter = new RecordSplitter(RECORDS_AT_ONCE);
   const stored = readChunks(path, onBytes);
   let failure: Error | undefined;
   try {
     for await (const chunk of path.toLowerCase().endsWith(".gz") ? gunzip(stored) : stored) {
       const records = splitter.push(chunk);
       if (records.length > 0) yield records;
+      yield* splitter.rest();
     }
   } catch (error) {
     failure = unreadable(path === STANDARD_INPUT ? "standard input" : path, error);
   }
   const last = splitter.end();
   if (last.length > 0) yield last;
+  yield* splitter.rest();
   if (failure !== undefined) throw failure;
 }
 

@@ -11,6 +11,18 @@ export class RecordSplitter {
   private readonly input = new Input();
   private readonly reading = readAll(this.input);
 
+  /** Past `limit` records from one array, `push` and `end` return early, and `rest` gives the others. */
+  constructor(limit = Number.POSITIVE_INFINITY) {
+    this.input.limit = limit;
+  }
+
+  *rest(): Generator<FileRecord[]> {
+    while (this.input.paused) {
+      const records = this.resume();
+      if (records.length > 0) yield records;
+    }
+  }
+
   /** The records that this chunk completes. */
   push(chunk: Buffer): FileRecord[] {
     this.input.append(chunk);
@@ -98,6 +110,7 @@ function* readElements(input: Input): Reading {
   for (let next = yield* input.skipBlank(); next !== undefined; next = yield* input.skipBlank()) {
     if (next === COMMA || next === CLOSE_ARRAY) input.skip(1);
     else yield* readValue(input);
+    if (input.records.length >= input.limit) yield* input.pause();
     if (next === CLOSE_ARRAY) return;
   }
 }
