@@ -1,5 +1,5 @@
 import type { BigIntStats } from "node:fs";
-import { readdir, rename, rm, stat } from "node:fs/promises";
+import { readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join, parse } from "node:path";
 import { reasonOf, UserError } from "../model/errors.js";
 import { printable } from "../model/text.js";
@@ -30,8 +30,13 @@ export async function openFileSink(name: string, settings: FileSettings, context
     // What follows the bookmark may be a delivery that a crash interrupted. It is finished in the same file.
     if (!stats?.isFile() || bookmark !== bookmarkAtEnd(stats) || !isDue(stats, lines)) return;
     const earlier = await rotatedFiles(path);
-    // A rename replaces a file of the same name, so each stamp is later than all before it.
-    await rename(path, rotatedName(path, Math.max(stats.mtime.getTime(), (earlier.at(-1)?.time ?? 0) + 1)));
+    const target = rotatedName(path, Math.max(stats.mtime.getTime(), (earlier.at(-1)?.time ?? 0) + 1));
+    // A rename would replace a file that another process has just given this name, so the name is claimed first.
+    await writeFile(target, "", { flag: "wx", mode: 0o600 });
+    await rename(path, target).catch(async (error) => {
+      await rm(target);
+      throw error;
+    });
     if (keep === undefined) return;
     for (const old of earlier.slice(0, Math.max(earlier.length + 1 - keep, 0))) await rm(old.path, { force: true });
   }

@@ -12,8 +12,8 @@ interface Document extends TextItem {
   time: number;
 }
 
-/** Amazon's smallest instances take 10 MiB a request. */
-const LIMITS = { items: 4096, bytes: 5 * 1024 * 1024 };
+/** Small, because a request is in memory three times: as items, as a body and compressed. */
+const LIMITS = { items: 4096, bytes: 2 * 1024 * 1024 };
 const ACTION_BYTES = 64;
 const BULK_PATH = "/_bulk?filter_path=errors,items.*.status,items.*.error,error";
 /** A probe's document cannot be parsed, so it tries the right to write and adds nothing. */
