@@ -14,6 +14,7 @@ COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY --from=build /app/mappings mappings
 COPY --from=build /app/migrations migrations
+COPY --from=build /app/dashboards dashboards
 RUN chmod +x dist/cli/main.js \
   && ln -s /app/dist/cli/main.js /usr/local/bin/acs-trail \
   && install -d -o node -g node /data

@@ -6,8 +6,9 @@ import { formats } from "./formats.js";
 import { ledger } from "./ledger.js";
 import { missedTargets } from "./measure.js";
 import { pipeline } from "./pipeline.js";
+import { sinks } from "./sinks.js";
 
-const SUITES = { pipeline, files, formats, ledger };
+const SUITES = { pipeline, files, formats, sinks, ledger };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 const unknown = names.find((name) => !Object.hasOwn(SUITES, name));

@@ -66,6 +66,7 @@ export class Committer {
 
   async #run(sql: Sql, work: Work, batch: Batch) {
     const moved = await advanceStreams(sql, work.advances);
+    for (const { stream, resent } of work.advances) if (moved.has(stream)) batch.counts.resent += resent;
     const readings = work.readings.filter(({ raw }) => moved.has(carrierOf(raw).stream));
     const needs = gatherNeeds(readings, work.tick?.sessionIds ?? []);
     const locked =

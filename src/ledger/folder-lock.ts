@@ -1,5 +1,5 @@
-import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
-import { hostname } from "node:os";
+import { mkdir, readdir, rm, stat, writeFile } from "node:fs/promises";
+import { hostname, uptime } from "node:os";
 import { join } from "node:path";
 import { UserError } from "../model/errors.js";
 
@@ -16,7 +16,13 @@ export async function lockFolder(folder: string, refusal: string): Promise<() =>
   for (const name of await readdir(folder)) {
     const [, pid, otherHost] = /^(\d+)@(.*)$/.exec(name) ?? [];
     if (name === own || pid === undefined) continue;
-    if (otherHost === host && !isRunning(Number(pid))) await rm(join(folder, name), { force: true });
+    // After a power cut, another process may well have the old one's id, and a laptop may have another name.
+    const takenAt = await stat(join(folder, name)).then(
+      ({ mtimeMs }) => mtimeMs,
+      () => 0,
+    );
+    if (takenAt < Date.now() - uptime() * 1000 || (otherHost === host && !isRunning(Number(pid))))
+      await rm(join(folder, name), { force: true });
     else {
       await unlock();
       throw new UserError(`${refusal} If process ${pid} on ${otherHost} is gone, delete ${join(folder, name)}.`);

@@ -33,6 +33,8 @@ export interface Advance {
   memory: Map<string, string | undefined>;
   /** One for each position from `from` on, or none. */
   marks: string[];
+  /** Shipped lines that came again, and are left out. */
+  resent: number;
 }
 
 /** Moves each stream by compare-and-set. Returns those that moved: the others belong to another writer now. */

@@ -10,7 +10,7 @@ import { shipFiles } from "../../src/app/ship/ship.js";
 import { StateFile } from "../../src/app/ship/state-file.js";
 import { UserError } from "../../src/model/errors.js";
 import { StreamMemory } from "../../src/model/stream-memory.js";
-import { sizeOf } from "../../src/sources/kafka/producer.js";
+import { sizeOf } from "../../src/sources/kafka/requests.js";
 import { asShipped, HEADERS } from "../../src/sources/kafka/shipped.js";
 import { acsTrail, scratch } from "../support/cli.js";
 

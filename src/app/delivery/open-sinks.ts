@@ -1,7 +1,7 @@
 import type { ContentRule } from "../../map/content.js";
 import { UserError } from "../../model/errors.js";
 import type { Log } from "../../model/log.js";
-import { printable, quoted } from "../../model/text.js";
+import { quoted } from "../../model/text.js";
 import { openBackend } from "../../sinks/backends.js";
 import { otlpEnabled } from "../../sinks/otlp-settings.js";
 import { type ConfiguredSink, compileFilter, type SinkPolicy } from "../../sinks/policy.js";
@@ -10,9 +10,6 @@ import type { Config } from "../config/schema.js";
 import { readSmallFile } from "../keys/read-small-file.js";
 
 const MIN_KEY_BYTES = 32;
-
-const toStderr = (message: string) => void process.stderr.write(`${printable(message)}\n`);
-const PLAIN_LOG: Log = { info: toStderr, warn: toStderr, error: toStderr };
 
 const shorthands = ({ ocsf }: Config): string[] => [
   ...(ocsf.file === undefined ? [] : ["ocsf-file"]),
@@ -23,7 +20,7 @@ export const sinkNames = (config: Config): string[] => [
   ...new Set([...shorthands(config), ...Object.keys(config.sinks)]),
 ];
 
-export async function openSinks(config: Config, log = PLAIN_LOG): Promise<ConfiguredSink[]> {
+export async function openSinks(config: Config, log: Log): Promise<ConfiguredSink[]> {
   const sinks: ConfiguredSink[] = [];
   for (const name of sinkNames(config)) sinks.push(await openSink(config, name, log));
   return sinks;

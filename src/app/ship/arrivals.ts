@@ -1,6 +1,4 @@
 import { hash } from "node:crypto";
-import { Batch } from "../../ledger/batch.js";
-import type { Database } from "../../ledger/database.js";
 import type { Arriving } from "../../model/intake.js";
 import type { Raw } from "../../model/raw.js";
 import type { StreamMemory } from "../../model/stream-memory.js";
@@ -43,11 +41,4 @@ export class Arrivals {
     else this.#resends.add(origin, sha256);
     return !isKnown;
   }
-}
-
-/** Follows the commit, so a crash in between leaves the count short. It is a statistic, and no evidence. */
-export async function countResent(database: Database, lines: number): Promise<void> {
-  const batch = new Batch(Date.now());
-  batch.counts.resent = lines;
-  await database.transaction((sql) => batch.write(sql));
 }

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { join } from "node:path";
+import { lockFolder } from "../../ledger/folder-lock.js";
 import { UserError } from "../../model/errors.js";
 import { type Intake, type LiveSource, StreamLost } from "../../model/intake.js";
 import type { Log } from "../../model/log.js";
@@ -9,7 +10,6 @@ import { readSmallFile } from "../keys/read-small-file.js";
 import { createPrivateFile } from "../keys/write-private-file.js";
 import { pause } from "../waking.js";
 import { LedgerStore } from "./ledger-store.js";
-import { lockSinceBoot } from "./lock.js";
 import { ownFiles, stateFolder } from "./own-files.js";
 
 const REOPEN_DELAY_MS = 1000;
@@ -20,7 +20,7 @@ export async function startFollowing(config: Config, intake: Intake, log: Log): 
   const { Follower } = await import("./follower.js");
   const folder = stateFolder(config.data_dir);
   const refusal = `Another worker follows files with the data folder ${config.data_dir}.`;
-  const unlock = await lockSinceBoot(join(folder, "follow.lock"), refusal);
+  const unlock = await lockFolder(join(folder, "follow.lock"), refusal);
   const stream = `follow:${await followerId(folder)}`;
   const stopping = new AbortController();
   let store = await LedgerStore.open(intake, stream);

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { UserError } from "../../model/errors.js";
 import { createClient } from "../../sources/kafka/client.js";
 import { errorType, explain, isMistake } from "../../sources/kafka/problems.js";
-import { sizeOf } from "../../sources/kafka/producer.js";
+import { sizeOf } from "../../sources/kafka/requests.js";
 import type { KafkaSettings } from "../../sources/kafka/settings.js";
 import { HEADERS, MAX_HEADER_BYTES } from "../../sources/kafka/shipped.js";
 import { type LineMessage, SingleAttempts } from "../../sources/kafka/single-attempts.js";

@@ -1,9 +1,9 @@
 import { type FileHandle, open, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { lockFolder } from "../../ledger/folder-lock.js";
 import { reasonOf, UserError } from "../../model/errors.js";
 import type { StateStore } from "../../sources/follow/places.js";
 import { replacePrivateFile, syncFolder } from "../keys/write-private-file.js";
-import { lockSinceBoot } from "./lock.js";
 
 const FORMAT = "acs-trail-ship/1";
 const MIN_REWRITE_BYTES = 1024 * 1024;
@@ -26,7 +26,7 @@ export class StateFile implements StateStore {
 
   static async open(folder: string): Promise<StateFile> {
     const refusal = `Another ship keeps its state in ${folder}. Give each its own --data-dir.`;
-    const state = new StateFile(join(folder, "state.jsonl"), await lockSinceBoot(join(folder, "lock"), refusal));
+    const state = new StateFile(join(folder, "state.jsonl"), await lockFolder(join(folder, "lock"), refusal));
     try {
       await state.#load();
       await state.#rewrite();

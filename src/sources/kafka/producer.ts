@@ -1,15 +1,11 @@
-import kafkajs from "kafkajs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../model/errors.js";
 import type { Log } from "../../model/log.js";
 import { createClient } from "./client.js";
 import { explain, failFast } from "./problems.js";
+import { type OutgoingMessage, requests } from "./requests.js";
 import type { KafkaSettings } from "./settings.js";
-
-export interface OutgoingMessage {
-  key?: string;
-  value: Buffer | string;
-  headers?: Record<string, string>;
-}
+import { SingleAttempts } from "./single-attempts.js";
 
 export interface Producer {
   /**
@@ -21,41 +17,35 @@ export interface Producer {
   close(): Promise<void>;
 }
 
-export const ALL_REPLICAS = -1;
 /** Under the broker's default `message.max.bytes`, which limits a partition's share of a request. */
 const MAX_REQUEST_BYTES = 1_000_000;
-/** Upper bounds for the lengths, offset and timestamp around a record and a header. */
-const RECORD_OVERHEAD_BYTES = 32;
-const HEADER_OVERHEAD_BYTES = 10;
+const MAX_RETRIES = 10;
 
 /** The brokers create the topic at the first message, if `auto.create.topics.enable` and the ACLs allow. */
 export async function openProducer(settings: KafkaSettings, log: Log): Promise<Producer> {
-  const { topic } = settings;
   const client = createClient(settings);
-  const producer = client.kafka.producer({
-    // murmur2, as in the Java client.
-    createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
-    allowAutoTopicCreation: true,
-    retry: { retries: 10 },
-  });
-  await failFast(settings, firstContact()).catch((error: unknown) => {
-    client.destroy();
-    throw error;
-  });
-  log.info(`Writing to the Kafka topic ${topic}.`);
+  // A listener that wants SASL lets a client without it connect, and hangs up at the first real request.
+  const admin = client.kafka.admin();
+  await failFast(
+    settings,
+    admin.connect().then(() => admin.describeCluster()),
+  ).finally(() => client.destroy());
+  log.info(`Writing to the Kafka topic ${settings.topic}.`);
+  const producer = new SingleAttempts(settings);
 
-  async function firstContact(): Promise<void> {
-    await producer.connect();
-    // A listener that wants SASL lets a client without it connect, and hangs up at the first real request.
-    const admin = client.kafka.admin();
-    await admin.connect();
-    await admin.describeCluster();
-    await admin.disconnect();
+  async function sendWhole(request: OutgoingMessage[], retries = 0): Promise<void> {
+    try {
+      await producer.send(request, MAX_REQUEST_BYTES);
+    } catch (error) {
+      if (retries === MAX_RETRIES || !isPassing(error)) throw error;
+      await sleep(Math.min(100 * 2 ** retries, 5000));
+      await sendWhole(request, retries + 1);
+    }
   }
 
   async function sendInOrder(messages: OutgoingMessage[]): Promise<void> {
     try {
-      for (const request of requests(messages)) await producer.send({ topic, acks: ALL_REPLICAS, messages: request });
+      for (const request of requests(messages, MAX_REQUEST_BYTES)) await sendWhole(request);
     } catch (error) {
       throw new UserError(`Cannot write to Kafka at ${settings.brokers.join(",")}: ${explain(error, settings)}.`);
     }
@@ -70,33 +60,11 @@ export async function openProducer(settings: KafkaSettings, log: Log): Promise<P
     async close() {
       // The failure belongs to the caller of `send`.
       await last.catch(() => {});
-      client.destroy();
+      producer.close();
     },
   };
 }
 
-/** A message above the limit goes alone, for the topic may allow more than the default. */
-export function* requests<Message extends OutgoingMessage>(
-  messages: Message[],
-  limit = MAX_REQUEST_BYTES,
-): Generator<Message[]> {
-  let request: Message[] = [];
-  let bytes = 0;
-  for (const message of messages) {
-    const size = sizeOf(message);
-    if (request.length > 0 && bytes + size > limit) {
-      yield request;
-      request = [];
-      bytes = 0;
-    }
-    request.push(message);
-    bytes += size;
-  }
-  if (request.length > 0) yield request;
-}
-
-export function sizeOf({ key = "", value, headers = {} }: OutgoingMessage): number {
-  let bytes = RECORD_OVERHEAD_BYTES + Buffer.byteLength(key) + Buffer.byteLength(value);
-  for (const header of Object.entries(headers)) bytes += HEADER_OVERHEAD_BYTES + Buffer.byteLength(header.join(""));
-  return bytes;
-}
+/** kafkajs wraps an error that it would have retried. */
+const isPassing = (error: unknown): boolean =>
+  error instanceof Error && (("retriable" in error && error.retriable === true) || isPassing(error.cause));

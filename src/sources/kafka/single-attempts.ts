@@ -2,8 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import kafkajs, { type ICustomPartitioner, type Producer } from "kafkajs";
 import { type Client, createClient } from "./client.js";
 import { errorType } from "./problems.js";
-import { ALL_REPLICAS, type OutgoingMessage, requests } from "./producer.js";
+import { type OutgoingMessage, requests } from "./requests.js";
 import type { KafkaSettings } from "./settings.js";
+
+const ALL_REPLICAS = -1;
 
 /** A topic that the brokers create for its first message takes a moment to appear. */
 const NEW_TOPIC = /UNKNOWN_TOPIC_OR_PARTITION|LEADER_NOT_AVAILABLE|NOT_LEADER/;
@@ -28,7 +30,7 @@ export class SingleAttempts {
   constructor(private readonly settings: KafkaSettings) {}
 
   /** Resolves once every in-sync replica has the messages. After a failure, the next call connects afresh. */
-  async send(messages: LineMessage[], requestBytes: number): Promise<void> {
+  async send(messages: OutgoingMessage[], requestBytes: number): Promise<void> {
     for (let looks = 1; ; looks++) {
       try {
         return await this.#attempt(messages, requestBytes);
@@ -45,7 +47,7 @@ export class SingleAttempts {
     this.#disconnect();
   }
 
-  async #attempt(messages: LineMessage[], requestBytes: number): Promise<void> {
+  async #attempt(messages: OutgoingMessage[], requestBytes: number): Promise<void> {
     const { topic } = this.settings;
     const producer = this.#connection?.producer ?? (await this.#connect());
     for (const request of requests(messages, requestBytes)) {
