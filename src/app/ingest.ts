@@ -12,8 +12,8 @@ import { LedgerWriter, type WriterOptions } from "./ledger-writer.js";
 import { Arrivals } from "./ship/arrivals.js";
 import { Waker } from "./waking.js";
 
-const BATCH_RECORDS = 4000;
-const BATCH_BYTES = 8 * 1024 * 1024;
+const BATCH_RECORDS = 3000;
+const BATCH_BYTES = 6 * 1024 * 1024;
 /** How long a small batch waits to grow. */
 const LINGER_MS = 200;
 

@@ -14,6 +14,7 @@ import { Committer } from "./commit.js";
 import { Delivery } from "./deliver.js";
 import { Leases } from "./delivery/leases.js";
 import { EventFeed } from "./event-feed.js";
+import { boundHeapGrowth } from "./heap.js";
 import { Ingest } from "./ingest.js";
 import { Sweeper } from "./sweep.js";
 import { pause } from "./waking.js";
@@ -73,6 +74,7 @@ export class Worker {
   }
 
   async start(): Promise<void> {
+    boundHeapGrowth();
     for (const delivery of this.#deliveries) await delivery.register();
     await this.#anchorer?.prepare();
     this.#loops.push(...this.#deliveries.map((delivery) => delivery.run(this.#stopping.signal)));

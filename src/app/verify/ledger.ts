@@ -16,6 +16,7 @@ import { reasonOf } from "../../model/errors.js";
 import type { Fault } from "../../model/verdict.js";
 import type { Checking } from "../checking.js";
 import type { OutsideCheckpoint } from "../checkpoint-file.js";
+import { boundHeapGrowth } from "../heap.js";
 import { ExpectedAnchors } from "./expected-anchors.js";
 import { auditLog } from "./log.js";
 import { faultReport, LIMITS, type LogReport, type Report, sessionReport } from "./report.js";
@@ -36,6 +37,7 @@ export interface LedgerQuestion {
 
 /** Recomputes everything from the stored bytes. `sql` must read one snapshot. */
 export async function verifyLedger(sql: Sql, question: LedgerQuestion): Promise<Report> {
+  boundHeapGrowth();
   try {
     return await auditLedger(sql, question);
   } catch (error) {
