@@ -1,7 +1,5 @@
 import { Keyring } from "../audit/check/keyring.js";
-import { read } from "../audit/reader.js";
-import { asReceived, rawOf } from "../audit/receipt.js";
-import { Pairing } from "../decode/pairing.js";
+import { asReceived, Rereader } from "../audit/receipt.js";
 import { sessionTag } from "../evidence/anchor.js";
 import { BUNDLE_FORMAT, type BundleLine, recordLine } from "../evidence/bundle.js";
 import { parseCheckpoint } from "../evidence/checkpoint.js";
@@ -65,7 +63,7 @@ interface Scope {
 async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): AsyncGenerator<BundleLine> {
   const hex = (hashes: Buffer[] = []) => hashes.map((hash) => hash.toString("hex"));
   const tag = sessionTag(id);
-  const pairings = new Map<string, Pairing>();
+  const reader = new Rereader(new Keyring());
   let trail = EMPTY_TRAIL;
   for await (const page of recordPages(sql, [key])) {
     const records = page.filter(({ n }) => n <= scope.last);
@@ -84,7 +82,7 @@ async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): A
           `Record ${record.n} of ${quoted(id)}, or its anchor, is damaged. Run "acs-trail verify --session".`,
         );
       }
-      yield isOwnAlone(parts, id, scope, pairings)
+      yield isOwnAlone(parts, id, scope, reader)
         ? recordLine(parts)
         : { type: "withheld_record", digest: record.digest };
       trail = extendTrail(trail, record.digest);
@@ -102,20 +100,11 @@ async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): A
   }
 }
 
-const NO_KEYS = new Keyring();
-
 /** False for a JSON-RPC batch that also holds what may be another session's messages. Notes subagents on the way. */
-function isOwnAlone(
-  { header: text, bytes }: FrameParts,
-  id: string,
-  scope: Scope,
-  pairings: Map<string, Pairing>,
-): boolean {
+function isOwnAlone({ header: text, bytes }: FrameParts, id: string, scope: Scope, reader: Rereader): boolean {
   const header = parseHeader(text);
   if (!header || header.sender === OWN_SENDER) return true;
-  const pairing = pairings.get(header.stream) ?? new Pairing();
-  pairings.set(header.stream, pairing);
-  const { facts, problem } = asReceived(read(rawOf(header, bytes), pairing, NO_KEYS), header.checks);
+  const { facts, problem } = asReceived(reader.read(header, bytes), header.checks);
   for (const fact of facts) {
     if (!scope.follow || fact.kind !== "exchange" || fact.sessionId !== id) continue;
     // A forged request must not draw a stranger's session into the bundle.

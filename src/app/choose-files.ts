@@ -1,14 +1,15 @@
-import { Keyring } from "../audit/check/keyring.js";
-import { read } from "../audit/reader.js";
+import { asObject } from "../acs/json.js";
 import { decode, isLog } from "../decode/decode.js";
-import { Pairing } from "../decode/pairing.js";
+import type { Message } from "../decode/message.js";
 import { markOf } from "../model/mark.js";
+import { parseTime } from "../model/time.js";
 import { listFiles } from "../sources/file/list.js";
 import { type FileRecord, readRecords } from "../sources/file/records.js";
-import { rawFrom, sizeOf } from "./file-records.js";
+import { sizeOf } from "./file-records.js";
 
 /** A log can start with a torn line, or share stderr with other output. */
 const RECORDS_TO_TRY = 50;
+type Order = [rank: number, time: number, seq: number, mark: string];
 const ORDER = ["messages", "entries", "statements"];
 
 /**
@@ -16,7 +17,7 @@ const ORDER = ["messages", "entries", "statements"];
  * them, and earlier before later. A file that is named is always read; one in a folder, only if it is a log.
  */
 export async function chooseFiles(args: string[]): Promise<{ paths: string[]; skipped: string[] }> {
-  const chosen: { path: string; order: [rank: number, time: number, mark: string] }[] = [];
+  const chosen: { path: string; order: Order }[] = [];
   const skipped: string[] = [];
   const listed = await Promise.all(args.map((arg) => listFiles([arg])));
   if (args.length === 1 && listed[0]?.[0] === args[0]) return { paths: args, skipped };
@@ -26,7 +27,10 @@ export async function chooseFiles(args: string[]): Promise<{ paths: string[]; sk
     if (first && !args.includes(path) && !isLog(first.map(({ bytes }) => bytes))) skipped.push(path);
     else chosen.push({ path, order: orderOf(first ?? []) });
   }
-  chosen.sort(({ order: a }, { order: b }) => a[0] - b[0] || a[1] - b[1] || Number(a[2] > b[2]) - Number(a[2] < b[2]));
+  chosen.sort(
+    ({ order: a }, { order: b }) =>
+      a[0] - b[0] || a[1] - b[1] || a[2] - b[2] || Number(a[3] > b[3]) - Number(a[3] < b[3]),
+  );
   return { paths: chosen.map(({ path }) => path), skipped };
 }
 
@@ -45,10 +49,15 @@ async function firstRecords(path: string): Promise<FileRecord[] | undefined> {
   }
 }
 
-function orderOf(records: FileRecord[]): [rank: number, time: number, mark: string] {
+function orderOf(records: FileRecord[]): Order {
   const record = records.find((one) => decode(one).format);
-  if (!record) return [0, 0, ""];
-  const [fact] = read({ ...rawFrom(record, "", "", 0), receivedAt: 0 }, new Pairing(), new Keyring()).facts;
-  const time = fact?.kind === "exchange" ? fact.request.time : (fact?.time ?? 0);
-  return [ORDER.indexOf(decode(record).format?.holds ?? ""), time, markOf(record.bytes)];
+  if (!record) return [0, 0, 0, ""];
+  const { format, messages, seq = 0 } = decode(record);
+  return [ORDER.indexOf(format?.holds ?? ""), (messages[0] && timeOf(messages[0])) ?? 0, seq, markOf(record.bytes)];
+}
+
+function timeOf(message: Message): number | undefined {
+  if (message.kind === "exchange") return message.observedAt ?? parseTime(asObject(message.request.params).timestamp);
+  if (message.kind === "request") return parseTime(asObject(message.envelope.params).timestamp);
+  return "time" in message ? message.time : undefined;
 }

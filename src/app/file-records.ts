@@ -1,4 +1,7 @@
 import { stat } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { decode } from "../decode/decode.js";
+import { envelopeLog } from "../decode/envelope-log.js";
 import type { Raw } from "../model/raw.js";
 import { label } from "../model/text.js";
 import { type FileRecord, readRecords, STANDARD_INPUT } from "../sources/file/records.js";
@@ -22,13 +25,31 @@ export const rawFrom = (
   oversize,
 });
 
+/** Knows `envelopes.jsonl.2.gz`, `envelopes-2027-01-02.jsonl` and `envelopes.jsonl` as the files of one envelope log. */
+export class Rotations {
+  readonly #latest = new Map<string, string>();
+
+  /** Files must come oldest first. Returns the stream of the one before this in its log. */
+  add(path: string, first: FileRecord | undefined, stream: string): string | undefined {
+    if (!first || decode(first).format !== envelopeLog) return undefined;
+    const log = join(dirname(path), basename(path, ".gz").replace(/[.-]\d[\dTZ:.-]*(?=$|\.\w+$)/, ""));
+    const earlier = this.#latest.get(log);
+    this.#latest.set(log, stream);
+    return earlier;
+  }
+}
+
 /** For the commands that store nothing: each file is a stream of its own. */
 export async function* rawsOfFiles(paths: string[], onBytes?: OnBytes): AsyncGenerator<Raw[]> {
+  const rotations = new Rotations();
   for (const [index, path] of paths.entries()) {
     const [file, stream] = [nameOf(path), `file:${index}`];
     let position = 0;
     for await (const records of readRecords(path, onBytes)) {
-      yield records.map((record) => rawFrom(record, file, stream, position++));
+      const continues = position === 0 ? rotations.add(path, records[0], stream) : undefined;
+      const raws = records.map((record) => rawFrom(record, file, stream, position++));
+      if (raws[0] && continues) raws[0].continues = continues;
+      yield raws;
     }
   }
 }

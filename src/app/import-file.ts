@@ -6,7 +6,7 @@ import type { Intake, StreamWriter } from "../model/intake.js";
 import type { Log } from "../model/log.js";
 import { markOf } from "../model/mark.js";
 import { type FileRecord, readRecords } from "../sources/file/records.js";
-import { nameOf, type OnBytes, rawFrom, sizeOf } from "./file-records.js";
+import { nameOf, type OnBytes, type Rotations, rawFrom, sizeOf } from "./file-records.js";
 import { markOfRecord } from "./ingest.js";
 
 // A file's stream is named after its first record, so the same log is known under any file name. What the ledger
@@ -20,6 +20,7 @@ export interface Importing {
   intake: Intake;
   log: Log;
   onBytes?: OnBytes;
+  rotations: Rotations;
   /** Every stream that was opened. The caller flushes them, so that small files share transactions. */
   writers: Map<string, StreamWriter>;
 }
@@ -39,7 +40,10 @@ export async function importFile(path: string, importing: Importing): Promise<nu
     // A last line that is not JSON may be half written, and whole in a later copy.
     torn = isTorn(records.at(-1)) ? records.pop() : undefined;
     if (!records[0]) continue;
-    target ??= await Target.open(`file:${markOfRecord(records[0])}`, file, importing);
+    if (!target) {
+      const name = `file:${markOfRecord(records[0])}`;
+      target = await Target.open(name, file, importing, false, importing.rotations.add(path, records[0], name));
+    }
     if (isPipe && target.skipping && keptBytes <= MAX_KEPT_FROM_PIPE) {
       kept = kept.concat(records);
       keptBytes += records.reduce((sum, { bytes }) => sum + bytes.length, 0);
@@ -85,9 +89,15 @@ class Target {
     private readonly stored: { count: number; marks: AsyncGenerator<string[]> },
   ) {}
 
-  static async open(name: string, file: string, { database, intake, writers }: Importing, isCopy = false) {
+  static async open(
+    name: string,
+    file: string,
+    { database, intake, writers }: Importing,
+    isCopy = false,
+    continues?: string,
+  ) {
     await writers.get(name)?.flush();
-    const writer = await intake.open(name);
+    const writer = await intake.open(name, continues);
     writers.set(name, writer);
     return new Target(name, isCopy, file, writer, { count: writer.committed ?? 0, marks: storedMarks(database, name) });
   }

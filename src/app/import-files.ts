@@ -2,7 +2,7 @@ import type { Database } from "../ledger/database.js";
 import { UserError } from "../model/errors.js";
 import { StreamLost } from "../model/intake.js";
 import type { Log } from "../model/log.js";
-import type { OnBytes } from "./file-records.js";
+import { type OnBytes, Rotations } from "./file-records.js";
 import { type Importing, importFile } from "./import-file.js";
 import { finishStreams } from "./sweep.js";
 import { Worker, type WorkerOptions } from "./worker.js";
@@ -43,7 +43,14 @@ export async function withWorker<Result>(options: Options, job: (worker: Worker)
 }
 
 async function store(paths: string[], { ingest }: Worker, database: Database, log: Log, onBytes?: OnBytes) {
-  const importing: Importing = { database, intake: ingest, log, onBytes, writers: new Map() };
+  const importing: Importing = {
+    database,
+    intake: ingest,
+    log,
+    onBytes,
+    rotations: new Rotations(),
+    writers: new Map(),
+  };
   let known = 0;
   let failure: UserError | undefined;
   for (const path of paths) {

@@ -1,7 +1,7 @@
 import type { Keyring } from "../audit/check/keyring.js";
 import { read } from "../audit/reader.js";
 import type { Tick } from "../audit/tick.js";
-import { Pairing } from "../decode/pairing.js";
+import { carryOver, Pairing } from "../decode/pairing.js";
 import { type Advance, claimStream } from "../ledger/streams.js";
 import type { Reading } from "../model/fact.js";
 import { type Arriving, type Intake, StreamLost, type StreamWriter } from "../model/intake.js";
@@ -56,10 +56,12 @@ export class Ingest implements Intake {
     this.#writer = new LedgerWriter(options);
   }
 
-  async open(name: string): Promise<StreamWriter> {
+  async open(name: string, continues?: string): Promise<StreamWriter> {
     const earlier = this.#streams.get(name)?.deref();
     if (earlier) this.#lose(earlier);
     const { epoch, next, memory } = await this.#writer.persist(() => claimStream(this.options.database, name));
+    const before = continues === undefined || next !== undefined ? undefined : this.#streams.get(continues)?.deref();
+    if (before) carryOver(before.name, before.memory, memory);
     const [pairing, arrivals] = [new Pairing(memory), new Arrivals(memory)];
     const stream: Stream = { name, epoch, committed: next, written: next, memory, pairing, arrivals };
     this.#streams.set(name, new WeakRef(stream));

@@ -42,7 +42,15 @@ export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, out
   const copy = same.find(isCopy);
   const earlier = copy ?? same.find(({ answerMark }) => answerMark === undefined);
   if (!earlier) {
-    const conflicting = head !== undefined && same.some((known) => known.placeMark === placeMark);
+    // One head, or with none two streams' records of one request, cannot have two verdicts.
+    const verdict = answer?.summary.decision?.decision;
+    const contradicts = (known: Attempt) =>
+      verdict &&
+      known.decision &&
+      known.decision !== verdict &&
+      !known.placeMark?.startsWith(HEAD) &&
+      known.placeMark !== placeMark;
+    const conflicting = same.some((known) => (head === undefined ? contradicts(known) : known.placeMark === placeMark));
     return { relation: "new", conflicting, placeMark };
   }
   const linked = earlier.hasEntries ? "entries" : earlier.placeMark?.startsWith(HEAD) ? "head" : undefined;

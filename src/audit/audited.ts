@@ -1,10 +1,9 @@
-import { SUBAGENT_STOP } from "../acs/protocol.js";
-import type { Fact } from "../model/fact.js";
-import type { Point, Session } from "../model/session.js";
+import type { Fact, FinalHead } from "../model/fact.js";
+import type { Session } from "../model/session.js";
 import type { Fault } from "../model/verdict.js";
 import { inOrder } from "./chain.js";
 import { weighed } from "./dossier.js";
-import { isRejected } from "./exchange.js";
+import { binds, finalHeadOf, headMismatch } from "./subagents.js";
 import { assess, isSealed, stepsOf } from "./verdict.js";
 
 /** What is kept of a session once all its records have been folded. */
@@ -60,35 +59,23 @@ export function conclude(session: Session): Audited {
 
 /** Where parents say that their subagents' chains end. */
 export class SubagentClaims {
-  readonly #claims: (Point & { parent: string; child: string; head: string; signed: boolean })[] = [];
+  readonly #claims = new Map<string, FinalHead>();
 
   note(fact: Fact): void {
-    if (fact.kind !== "exchange" || fact.request.method !== SUBAGENT_STOP || !fact.answer || isRejected(fact)) return;
-    const { subagent, signature, requestId, time, where } = fact.request;
-    if (subagent?.finalHead === undefined || signature.status === "invalid") return;
-    this.#claims.push({
-      parent: fact.sessionId,
-      child: subagent.sessionId,
-      head: subagent.finalHead,
-      signed: signature.status === "valid",
-      requestId,
-      time,
-      where,
-    });
+    const claim = finalHeadOf(fact);
+    if (claim) this.#claims.set(`${claim.parent}\0${claim.child}\0${claim.head}\0${claim.signed}`, claim);
   }
 
-  /** Either side can be the one at fault, so both get the fault. An unsealed chain may simply lack its tail. */
+  /** Either side can be the one at fault, so both get the fault. */
   check(sessions: ReadonlyMap<string, Audited>): void {
-    const seen = new Set<string>();
-    for (const { parent: parentId, child: childId, head, signed, ...at } of this.#claims) {
-      const [parent, child] = [sessions.get(parentId), sessions.get(childId)];
-      if (seen.size === seen.add(`${parentId}\0${childId}\0${head}\0${signed}`).size) continue;
-      if (child?.head === undefined) parent?.notes.push(`The chain of its subagent ${childId} is not in the evidence.`);
-      else if (child.sealed && head !== child.head && head !== child.beforeEnd) {
-        const detail = `Session ${parentId} says that ${childId} ends at ${head}; it ends at ${child.head}.`;
-        // Anyone can write an unsigned claim, so one cannot break a signed session.
-        for (const session of [parent, child].filter((one) => signed || one?.signatures.valid === 0))
-          session?.faults.push({ code: "subagent_head_mismatch", count: 1, detail, ...at });
+    for (const claim of this.#claims.values()) {
+      const [parent, child] = [sessions.get(claim.parent), sessions.get(claim.child)];
+      if (child?.head === undefined)
+        parent?.notes.push(`The chain of its subagent ${claim.child} is not in the evidence.`);
+      const fault = child?.sealed && child.head !== undefined ? headMismatch(claim, child) : undefined;
+      for (const session of fault ? [parent, child] : []) {
+        const known = session?.faults.some(({ detail }) => detail === fault?.detail);
+        if (fault && session && !known && binds(claim, session.signatures.valid)) session.faults.push(fault);
       }
     }
   }

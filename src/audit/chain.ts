@@ -90,8 +90,20 @@ function checkOrder(chain: Chain, earlier: Point, later: Point): void {
   if (sameTranscript && earlier.where.position > later.where.position) chain.disorder ??= later;
 }
 
-/** Segments in the order of their requests; on equal times, in the order of arrival. */
-export const inOrder = (chain: Chain): Segment[] => chain.segments.toSorted((a, b) => a.first.time - b.first.time);
+/**
+ * Segments in the order of their requests; on equal times, in the order of arrival. Agents choose those times, so a
+ * segment counts as older than the session's start only if nothing else says that it is younger.
+ */
+export function inOrder({ segments }: Chain): Segment[] {
+  if (segments.length < 2) return [...segments];
+  const byTime = segments.toSorted((a, b) => a.first.time - b.first.time);
+  const start = byTime.find(({ from, startsSession }) => from === GENESIS && startsSession);
+  if (!start) return byTime;
+  const { time, where } = start.first;
+  const isOlder = ({ last, endsSession }: Segment) =>
+    last.time < time && !endsSession && (last.where.stream !== where.stream || last.where.position < where.position);
+  return [...byTime.filter(isOlder), start, ...byTime.filter((segment) => segment !== start && !isOlder(segment))];
+}
 
 export const heldBetween = (chain: Chain, before: Segment | undefined, after: Segment): Held[] =>
   chain.held.filter(({ time }) => time >= (before?.last.time ?? 0) && time <= after.first.time);

@@ -65,7 +65,9 @@ type Observation = Defect & { where: Where };
 function tally(evidence: Evidence, exchange: Exchange, sign: 1 | -1): void {
   const { request, answer } = exchange;
   const observations: Observation[] = [];
-  for (const message of answer ? [request, answer] : [request]) {
+  // The lost answer may have been a refusal, so a bad signature on such a request is no fault of the session.
+  const doubtful = !answer && request.unvalidated && request.signature.status !== "valid";
+  for (const message of answer ? [request, answer] : doubtful ? [] : [request]) {
     const { status, detail } = message.signature;
     const { where, flaw } = message;
     if (status !== "missing") evidence.signed += sign;

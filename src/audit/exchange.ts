@@ -96,7 +96,9 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   if (step && (answer || exchange.failure)) stopWaiting(bench, step, attempt);
   for (const [index, failure] of fresh.entries()) announce(bench, pair, failure, time, parents[index]);
 
-  if (request.signature.status === "invalid") return;
+  const { status } = request.signature;
+  const unsure = request.unvalidated ? status !== "valid" : status === "missing" && session.dossier.all.signed > 0;
+  if (status === "invalid" || (unsure && !attempt.answerMark)) return;
   if (isAccepted(attempt)) session.agentId ??= request.summary.agentId;
   foldReferences(bench, exchange, attempt, record);
 }

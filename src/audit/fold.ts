@@ -1,5 +1,5 @@
 import { HELLO, REPLAY_DETECTED } from "../acs/protocol.js";
-import type { Exchange, Fact, Reading } from "../model/fact.js";
+import type { Exchange, Fact, FinalHead, Reading } from "../model/fact.js";
 import { pairKey } from "../model/mark.js";
 import type { Pair } from "../model/pair.js";
 import type { Policy, Session } from "../model/session.js";
@@ -11,6 +11,7 @@ import { review } from "./findings.js";
 import { failuresOf, isNews } from "./outcome.js";
 import { addTo } from "./remarks.js";
 import { foldReport, onceMemo, replayKey, reportKey } from "./reports.js";
+import { finalHeadOf } from "./subagents.js";
 import { linkToSpawner, turnMemo } from "./trace.js";
 import { limitWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
@@ -18,6 +19,7 @@ import type { Workbench } from "./workbench.js";
 // The live worker, `verify` and `convert` all fold records through here, so they cannot disagree.
 
 const MAX_RESEND_MARKS = 64;
+const MAX_FINAL_HEADS = 4;
 
 /** What a store must load of one session before it folds. */
 export interface Needs {
@@ -43,7 +45,8 @@ export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): voi
   if (summary.turnId !== undefined) needs.memos.add(turnMemo(summary.turnId));
   if (method === HELLO) needs.allPairs = true;
   const spawn = spawnOf(fact);
-  if (spawn) needsOf(spawn.sessionId);
+  const child = spawn?.sessionId ?? finalHeadOf(fact)?.child;
+  if (child !== undefined) needsOf(child);
 }
 
 export interface Desk {
@@ -89,6 +92,8 @@ export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolea
       if (terms && trusted && !session.terms) changeTerms(bench, terms);
       const spawn = spawnOf(fact);
       if (spawn) linkToSpawner(desk.bench(spawn.sessionId), spawn);
+      const claim = finalHeadOf(fact);
+      if (claim) expectEnd(desk.bench(claim.child), claim);
     }
     if (startsUnguarded(fact) && !session.unguarded) {
       session.unguarded = true;
@@ -98,6 +103,15 @@ export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolea
     review(bench);
   }
   return true;
+}
+
+function expectEnd(bench: Workbench, claim: FinalHead): void {
+  const others = bench.session.finalHeads?.filter(({ head, signed }) => head !== claim.head || signed !== claim.signed);
+  // Unsigned claims must not crowd a signed one out.
+  bench.session.finalHeads = [...(others ?? []), claim]
+    .sort((a, b) => Number(b.signed) - Number(a.signed))
+    .slice(0, MAX_FINAL_HEADS);
+  review(bench);
 }
 
 function seenBefore(bench: Workbench, pair: Pair, mark: string): boolean {

@@ -1,8 +1,9 @@
-import { Pairing } from "../decode/pairing.js";
+import { carryOver, Pairing } from "../decode/pairing.js";
 import type { SessionEvent } from "../model/event.js";
 import type { Reading } from "../model/fact.js";
 import type { Raw } from "../model/raw.js";
 import type { Policy, Session } from "../model/session.js";
+import { StreamMemory } from "../model/stream-memory.js";
 import type { Keyring } from "./check/keyring.js";
 import { type Desk, foldRecord } from "./fold.js";
 import { read } from "./reader.js";
@@ -19,7 +20,7 @@ export class MemoryDesk implements Desk {
   /** Reads and folds one record. */
   take(raw: Raw, keyring: Keyring, policy: Policy): Reading {
     const { stream } = raw.origin;
-    const pairing = this.#pairings.get(stream) ?? new Pairing();
+    const pairing = this.#pairings.get(stream) ?? this.#newPairing(raw.continues);
     this.#pairings.set(stream, pairing);
     const reading = read(raw, pairing, keyring);
     foldRecord(reading, policy, this);
@@ -43,6 +44,13 @@ export class MemoryDesk implements Desk {
 
   append(sessionId: string): number {
     return ++this.#entry(sessionId).records;
+  }
+
+  #newPairing(continues: string | undefined): Pairing {
+    const memory = new StreamMemory([], false);
+    const earlier = continues === undefined ? undefined : this.#pairings.get(continues);
+    if (continues !== undefined && earlier) carryOver(continues, earlier.memory, memory);
+    return new Pairing(memory);
   }
 
   #entry(sessionId: string) {

@@ -12,7 +12,7 @@ import { LOG_SESSION, type Statement } from "../model/testimony.js";
 import { asLabel } from "../model/text.js";
 import { checkAnswer } from "./check/answer.js";
 import { checkEntries } from "./check/entries.js";
-import { asId, checkIds, rpcIdOf } from "./check/ids.js";
+import { checkIds, requestIdOf, rpcIdOf, UNUSABLE_REQUEST_ID } from "./check/ids.js";
 import type { Keyring } from "./check/keyring.js";
 import { checkRequest, type Setting } from "./check/request.js";
 import { keepEnvelope, takeEnvelope } from "./open-envelopes.js";
@@ -26,6 +26,7 @@ interface Scene extends Setting {
   reading: Reading & { context: Context };
   pairing: Pairing;
   lane: string;
+  seq?: number;
 }
 
 /** Decodes, pairs and checks one record. It needs no session state, and it never throws. */
@@ -34,8 +35,10 @@ export function read(raw: Raw, pairing: Pairing, keyring: Keyring): Reading {
   try {
     const { messages, flaw, format, seq } = decode(raw);
     const { stream, position, file, line, key } = raw.origin;
-    const lane = key === undefined ? stream : `${stream}\n${key}`;
-    const scene: Scene = { keyring, where: { stream, position, file, line }, flaw, raw, reading, pairing, lane };
+    const log = raw.context ? raw.context.log : pairing.logName;
+    const lane = key === undefined ? (log ?? stream) : `${log ?? stream}\n${key}`;
+    reading.context.log = log;
+    const scene: Scene = { keyring, where: { stream, position, file, line }, flaw, raw, reading, pairing, lane, seq };
     if (raw.resendable && messages.every(standsAlone)) reading.resendMark = markOf(raw.bytes);
     // A producer that writes to Kafka itself spreads its numbers over the partitions.
     const counted = format && seq !== undefined && !raw.context && !raw.resendable ? format.name : undefined;
@@ -45,6 +48,7 @@ export function read(raw: Raw, pairing: Pairing, keyring: Keyring): Reading {
       for (const outcome of interpret(message, scene)) {
         if ("kind" in outcome) reading.facts.push(outcome);
         else reading.problem ??= outcome;
+        if ("request" in outcome && outcome.request.standIn) reading.problem ??= UNUSABLE_REQUEST_ID;
       }
     }
     reading.context.jumpedFrom =
@@ -112,9 +116,13 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
     case "logged_request": {
       const checked = checkRequest(message.envelope, message.time ?? raw.receivedAt, scene);
       const request = "code" in checked ? undefined : checked;
-      if (request) keepEnvelope(request, message.envelope);
+      if (request) {
+        request.unvalidated = true;
+        keepEnvelope(request, message.envelope);
+      }
       pairing.log.remember(lane, rpcIdOf(message.rpcId), {
         position: raw.origin.position,
+        seq: scene.seq,
         time: message.time,
         request,
       });
@@ -132,7 +140,12 @@ function loggedAnswer(message: Extract<Message, { kind: "logged_response" }>, sc
   const { context } = scene.reading;
   context.answers ??= [];
   const known = scene.raw.context && (scene.raw.context.answers?.[context.answers.length] ?? UNPAIRED);
-  const clues = { requestId: asId(asObject(envelope.result).request_id), method: asLabel(method), time };
+  const clues = {
+    requestId: requestIdOf(asObject(envelope.result).request_id),
+    method: asLabel(method),
+    time,
+    jumpedTo: scene.pairing.lastJump,
+  };
   const found = scene.pairing.log.answer(scene.lane, rpcIdOf(rpcId), clues, known);
   const request = typeof found === "number" ? undefined : found.request;
   context.answers.push(request?.where.position ?? (found === AMBIGUOUS ? AMBIGUOUS : UNPAIRED));

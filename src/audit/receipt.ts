@@ -1,8 +1,11 @@
+import { Pairing } from "../decode/pairing.js";
 import type { Header } from "../evidence/frame.js";
 import type { Fact, Reading, SignatureCheck } from "../model/fact.js";
 import type { Raw } from "../model/raw.js";
 import type { Policy } from "../model/session.js";
 import type { SignatureStatus } from "../model/step.js";
+import type { Keyring } from "./check/keyring.js";
+import { read } from "./reader.js";
 
 // What was derived from a record depends on the keys and settings at its receipt. Its header keeps both, so that the
 // derived rows can be rebuilt later by someone who has other keys, or none.
@@ -16,7 +19,7 @@ export function headerOf({ raw, facts, context }: Reading, policy: Policy): stri
       checks += `${fact.request.signature.status[0]}${fact.answer?.signature.status[0] ?? "-"}`;
   }
   const { stream, position, sender, key, file, line, host, labels } = raw.origin;
-  const told = context && (context.answers ?? context.jumpedFrom ?? context.session) !== undefined;
+  const told = context && (context.answers ?? context.jumpedFrom ?? context.session ?? context.log) !== undefined;
   const header: Header = {
     stream,
     position,
@@ -56,4 +59,18 @@ export function asReceived(reading: Reading, checks = ""): Reading {
     return request === fact.request && answer === fact.answer ? fact : { ...fact, request, answer };
   });
   return facts.every((fact, index) => fact === reading.facts[index]) ? reading : { ...reading, facts };
+}
+
+/** Reads one session's stored records again, in their order. */
+export class Rereader {
+  readonly #pairings = new Map<string, Pairing>();
+
+  constructor(private readonly keyring: Keyring) {}
+
+  read(header: Header, bytes: Buffer): Reading {
+    const log = header.context?.log ?? header.stream;
+    const pairing = this.#pairings.get(log) ?? new Pairing();
+    this.#pairings.set(log, pairing);
+    return read(rawOf(header, bytes), pairing, this.keyring);
+  }
 }

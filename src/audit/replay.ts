@@ -1,11 +1,9 @@
-import { Pairing } from "../decode/pairing.js";
 import type { Header } from "../evidence/frame.js";
 import type { Reading } from "../model/fact.js";
 import type { Policy } from "../model/session.js";
 import type { Keyring } from "./check/keyring.js";
 import { foldRecord } from "./fold.js";
-import { read } from "./reader.js";
-import { asReceived, rawOf } from "./receipt.js";
+import { asReceived, Rereader } from "./receipt.js";
 import { newBook, newSession, Workbench } from "./workbench.js";
 
 const ignore = () => {};
@@ -16,14 +14,15 @@ export class Replay {
   readonly received: Workbench;
   /** Absent for as long as the two would be the same. */
   #now: Workbench | undefined;
-  readonly #pairings = new Map<string, Pairing>();
+  readonly #reader: Rereader;
 
   constructor(
     private readonly sessionId: string,
-    private readonly keyring: Keyring,
+    keyring: Keyring,
     private readonly policy: Policy,
   ) {
     this.received = blank(sessionId);
+    this.#reader = new Rereader(keyring);
   }
 
   get now(): Workbench {
@@ -32,9 +31,7 @@ export class Replay {
 
   /** Returns what the record says about this session. */
   take(number: number, header: Header, bytes: Buffer): Reading {
-    const pairing = this.#pairings.get(header.stream) ?? new Pairing();
-    this.#pairings.set(header.stream, pairing);
-    const reading = read(rawOf(header, bytes), pairing, this.keyring);
+    const reading = this.#reader.read(header, bytes);
 
     const then = header.policy ?? {};
     const now: Policy = {

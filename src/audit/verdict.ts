@@ -3,15 +3,27 @@ import type { Evidence, Policy, Segment, Session } from "../model/session.js";
 import { type Assessment, FAULTS, type Fault, type FaultCode, VERDICTS, verdictOf } from "../model/verdict.js";
 import { heldBetween, inOrder, MAX_SUBSET } from "./chain.js";
 import { weighed } from "./dossier.js";
+import { binds, headMismatch } from "./subagents.js";
 
 /** The verdict on what a session holds now. Gaps count at once: only findings wait out a grace period. */
 export function assess(session: Session): Assessment {
   const evidence = weighed(session.dossier);
-  const faults = [...remarkFaults(evidence, session), ...chainFaults(evidence, session.policy)];
+  const faults = [
+    ...remarkFaults(evidence, session),
+    ...chainFaults(evidence, session.policy),
+    ...parentFaults(evidence, session),
+  ];
   // A chain that is proven from start to end has lost nothing to a jump in its log.
   const gap = sourceGapOf(session);
   if (gap && (faults.length > 0 || restarts(evidence).length > 0)) faults.push(gap);
   return { verdict: verdictOf(faults), faults: ranked(faults) };
+}
+
+function parentFaults(evidence: Evidence, { finalHeads }: Session): Fault[] {
+  const [whole, ...others] = evidence.chain.segments;
+  if (!finalHeads || !whole?.endsSession || others.length > 0) return [];
+  const end = { head: whole.to, beforeEnd: whole.beforeEnd };
+  return finalHeads.flatMap((claim) => (binds(claim, evidence.validSignatures) && headMismatch(claim, end)) || []);
 }
 
 const restarts = ({ chain }: Evidence): Segment[] =>
@@ -39,7 +51,8 @@ const NEVER_BROKEN = new Set(["answer_missing", "signature_unchecked", "exchange
 /** A quick test for the usual case. When it is false, the session may still be far from broken. */
 export function isPlainlyIntact(session: Session): boolean {
   const { chain, remarks, signed } = weighed(session.dossier);
-  if (chain.segments.length > 1 || chain.disorder || chain.segments[0]?.from === null) return false;
+  if (session.finalHeads || chain.segments.length > 1 || chain.disorder || chain.segments[0]?.from === null)
+    return false;
   const unsigned = signed === 0 && !session.policy.requireSignatures;
   for (const code in remarks) {
     if (!NEVER_BROKEN.has(code) && !(unsigned && code === "signature_missing")) return false;

@@ -70,7 +70,10 @@ function meaningOf(name: string, line: JsonObject): Partial<Statement> {
     case "ask_pending":
       return { step: reportedStep({ tool: asLabel(line.tool) }, { decision: "ask" }) };
     case "ask_resolved": {
-      const granted = line.decision === undefined ? line.outcome === "approved" : line.decision !== "deny";
+      const granted =
+        line.outcome === "approved"
+          ? line.decision !== "deny"
+          : line.outcome !== "rejected" && line.decision === "allow";
       return { requestId: line.ask_request_id, approval: granted ? "granted" : "refused" };
     }
     default:

@@ -2,7 +2,7 @@ import type { CheckedRequest } from "../model/fact.js";
 import { markOf } from "../model/mark.js";
 import type { StreamMemory } from "../model/stream-memory.js";
 
-const PREFIX = "log:";
+export const PREFIX = "log:";
 /** For each stream, and for each JSON-RPC id in it. The answer to one that has been pushed out is unpaired. */
 const MAX_IDS = 20_000;
 const MAX_FOR_ONE_ID = 256;
@@ -14,6 +14,7 @@ export const AMBIGUOUS = -2;
 
 export interface Pending {
   position: number;
+  seq?: number;
   /** When the Guardian logged it. */
   time?: number;
   /** Absent if it could not be read. It still takes its answer, so that no other request does. */
@@ -26,6 +27,8 @@ export interface Clues {
   requestId?: string;
   method?: string;
   time?: number;
+  /** The `seq` after the log's latest gap. A request before it may have lost its answer, and this answer its request. */
+  jumpedTo?: number;
 }
 
 /** Pairs the lines of a Guardian's log, where sessions interleave and clients reuse JSON-RPC ids. It never guesses. */
@@ -48,12 +51,13 @@ export class LogPairing {
   answer(lane: string, rpcId: string, clues: Clues, known?: number): Pending | typeof UNPAIRED | typeof AMBIGUOUS {
     const key = keyOf(lane, rpcId);
     const waiting = this.memory.get<Pending[]>(key) ?? [];
-    const candidates = waiting.filter((one) => (known === undefined ? fits(one, clues) : one.position === known));
+    const candidates = waiting.filter((one) => fits(one, clues) && (known ?? one.position) === one.position);
     const [first] = candidates;
     if (!first) return known === AMBIGUOUS ? AMBIGUOUS : UNPAIRED;
     // Equal requests can take their answers in any order.
     if (known !== undefined || candidates.every(({ request }) => request?.mark === first.request?.mark)) {
-      const sure = known !== undefined || clues.requestId !== undefined || !first.doubts;
+      const acrossGap = (first.seq ?? 0) < (clues.jumpedTo ?? 0);
+      const sure = known !== undefined || clues.requestId !== undefined || !(first.doubts || acrossGap);
       this.#store(key, settled(waiting.filter((one) => one !== first)));
       return sure ? first : AMBIGUOUS;
     }

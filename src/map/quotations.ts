@@ -11,6 +11,8 @@ const PHRASE_WORDS = 4;
 const STEM_LENGTH = 8;
 const SHORTEST_LONE_VALUE = 6;
 
+/** An escaped line break or tab parts words as the character itself would. The text keeps its length. */
+const wordsOf = (text: string) => text.replace(/\\[nrt]/g, "  ").matchAll(WORD);
 const stemOf = (word: string) => word.slice(0, STEM_LENGTH).toLowerCase();
 /** Such as a key, an account number or a password. */
 const isUnusual = (word: string) => word.length >= 16 || (word.length >= 6 && /\d|.\p{Lu}/u.test(word));
@@ -24,7 +26,7 @@ interface Run {
 }
 
 export function withoutQuotations(text: string, sources: Iterable<string>): string {
-  const words = [...text.matchAll(WORD)].map(({ 0: word, index }) => ({
+  const words = [...wordsOf(text)].map(({ 0: word, index }) => ({
     word,
     start: index,
     end: index + word.length,
@@ -55,7 +57,7 @@ export function withoutQuotations(text: string, sources: Iterable<string>): stri
   for (const source of sources) {
     let recent: string[] = [];
     let count = 0;
-    for (const [word] of source.matchAll(WORD)) {
+    for (const [word] of wordsOf(source)) {
       const stem = stemOf(word);
       count++;
       recent = runs.has(stem) ? [...recent.slice(1 - PHRASE_WORDS), stem] : [];

@@ -37,6 +37,10 @@ export interface CheckedRequest extends CheckedMessage {
   time: number;
   /** The request has no usable timestamp, so `time` is when it was seen. */
   undated?: true;
+  /** A Guardian logged it before it checked anything, so until its answer comes it could be anybody's. */
+  unvalidated?: true;
+  /** Its request id cannot be stored, and `requestId` stands in for it. */
+  standIn?: true;
   /** The JSON-RPC id, in a form that tells 1 from "1". */
   rpcId: string;
   hmacKeyId?: string;
@@ -95,12 +99,21 @@ export interface Report extends Testimony {
   flaw?: Flaw;
 }
 
-/** Told to a subagent's session by its parent's record, which is not part of the subagent's trail. */
+// These two are told to a subagent's session by its parent's record, which is not part of the subagent's trail.
+
 export interface Spawn {
   kind: "spawn";
   sessionId: string;
   spawner: Spawner;
   time: number;
+}
+
+export interface FinalHead {
+  parent: string;
+  child: string;
+  head: string;
+  signed: boolean;
+  at: { requestId?: string; time: number; where: Where };
 }
 
 export type Fact = Exchange | Report;

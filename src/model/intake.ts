@@ -15,8 +15,11 @@ export interface Arriving extends Raw {
 
 /** Where sources hand their records over. */
 export interface Intake {
-  /** Takes over a stream. From then on, no earlier writer of that stream can commit, in any process. */
-  open(stream: string): Promise<StreamWriter>;
+  /**
+   * Takes over a stream. From then on, no earlier writer of that stream can commit, in any process.
+   * If the stream is new, it goes on from `continues`, the open stream of a file that was rotated away before it.
+   */
+  open(stream: string, continues?: string): Promise<StreamWriter>;
 }
 
 export interface StreamWriter {

@@ -28,6 +28,8 @@ export interface Context {
   jumpedFrom?: number;
   /** The session of a record that names none. */
   session?: string;
+  /** In a log that was rotated, the stream of its first file. */
+  log?: string;
 }
 
 export interface Raw {
@@ -35,6 +37,8 @@ export interface Raw {
   /** Epoch milliseconds. */
   receivedAt: number;
   bytes: Buffer;
+  /** On the first record of a file: the stream of the file that was rotated away before it. */
+  continues?: string;
   /** Its place in the stream that carried it here, where that is not its origin. */
   via?: Pick<Origin, "stream" | "position">;
   /** Set, even if empty, when the record was read with its stream before it came here. */

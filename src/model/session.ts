@@ -1,6 +1,6 @@
 import type { Decision } from "../acs/protocol.js";
 import type { Finding, Source, Spawner, StepEvent } from "./event.js";
-import type { Where } from "./fact.js";
+import type { FinalHead, Where } from "./fact.js";
 import type { Failure, Outcome, Terms } from "./step.js";
 import type { FaultCode, Verdict } from "./verdict.js";
 
@@ -152,6 +152,8 @@ export interface Session {
   /** Absent until a record other than a ping or a rejected request names the session. */
   root?: Container & { left?: true; failures?: Failure[] };
   spawner?: Spawner;
+  /** Where its parent says that its chain ends. */
+  finalHeads?: FinalHead[];
   turns: Turn[];
   waiting: Waiting[];
   /** Attempts that were filed apart because their pair was full. */

@@ -5,7 +5,7 @@ import { pause } from "../app/waking.js";
 import { Worker, type WorkerOptions } from "../app/worker.js";
 import { canAlterEvidence } from "../ledger/migrate.js";
 import { reasonOf, UserError } from "../model/errors.js";
-import type { LiveSource } from "../model/intake.js";
+import type { Intake, LiveSource } from "../model/intake.js";
 import { startKafkaSource } from "../sources/kafka/source.js";
 
 /** Within the 30 seconds that most supervisors allow. Whatever is cut off is picked up at the next start. */
@@ -27,8 +27,12 @@ export async function runService({ config, ...options }: ServiceOptions, stopped
   const telemetry = config.self_telemetry ? (await import("./telemetry.js")).startTelemetry() : undefined;
   const worker = new Worker({ ...workerSettings(config), ...options, database, sinks, patient: true });
 
-  await worker.start();
-  const kafka = readsKafka ? await startKafkaSource(config.kafka, worker.ingest, log) : undefined;
+  // A wrong broker fails before the worker has made keys or cursors, and no record comes before it has.
+  const intake: Intake = { open: (stream) => started.then(() => worker.ingest.open(stream)) };
+  const connecting = readsKafka ? startKafkaSource(config.kafka, intake, log) : Promise.resolve(undefined);
+  const started: Promise<void> = connecting.then(() => worker.start());
+  await started;
+  const kafka = await connecting;
   const sources = [kafka, await startFollowing(config, worker.ingest, log)].filter((source) => source !== undefined);
   worker.keepTimeBy({ ends: () => endsOf(sources) });
   const isReady = () => Promise.all([database.query("select 1"), kafka?.ends()]);

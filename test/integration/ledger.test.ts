@@ -182,7 +182,7 @@ test("text that Postgres cannot hold is stored whole, and later records are read
   };
   const bad = ["\ud800", "a\u0000b", "x".repeat(3000)].flatMap(odd);
   expect((await run("ingest", saved([...bad, ...lines()]))).json).toMatchObject({
-    records: 12 + lines().length,
+    records: 15 + lines().length,
     quarantined: 6,
   });
   const held = (await run("quarantine")).json;
@@ -219,6 +219,36 @@ describe("importing", () => {
       expect([status, json.sessions[0].steps, json.sessions[0].checks.anchor]).toEqual([1, 61, "verified"]);
     },
   );
+
+  test("a log that was rotated between a request and its answer pairs them, and so does verifying it", async () => {
+    const { run } = await newLedger();
+    const [folder, log] = [
+      scratch(),
+      envelopeLog(scripted(undefined, { key: KEY, entries: "none" }).records).map(asText),
+    ];
+    const parts = {
+      "envelopes.jsonl.2": log.slice(0, 1),
+      "envelopes.jsonl.1": log.slice(1, 5),
+      "envelopes.jsonl": log.slice(5),
+    };
+    for (const [name, part] of Object.entries(parts)) writeFileSync(join(folder, name), part.join("\n"));
+    expect((await run("ingest", folder)).json).toMatchObject({ records: log.length, quarantined: 0 });
+    expect([(await run("verify", folder)).status, (await run("verify", "--all")).status]).toEqual([0, 0]);
+  });
+
+  test("a rewritten subagent is broken in the ledger as it is to verify", async () => {
+    const { run } = await newLedger();
+    const child = scripted(undefined, { key: KEY, seed: 2 });
+    const stop = { subagent_session_id: child.sessionId, outcome: "completed", final_chain_hash: "a".repeat(64) };
+    await run("ingest", saved(child.records));
+    await run("ingest", saved(scripted((parent) => parent.send("steps/subagentStop", stop), { key: KEY }).records));
+    expect((await run("status")).json).toMatchObject({ verdicts: { broken: 1 }, findings: { chain_broken: 1 } });
+    const { sessions } = (await run("verify", "--all")).json;
+    expect(sessions.flatMap(({ faults }) => faults.map(({ code }) => code))).toEqual([
+      "subagent_head_mismatch",
+      "subagent_head_mismatch",
+    ]);
+  });
 
   test.skipIf(!hasPublicData)("the real captures gives what verifying them does", async () => {
     const { run } = await newLedger();

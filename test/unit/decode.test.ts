@@ -21,7 +21,7 @@ describe("a record that cannot be read", () => {
     ["an empty request line", { dir: "req", envelope: null }, "unknown_format"],
     ["no session", withParams({ metadata: {} }), "no_session"],
     ["a NUL in the session id", withParams({ metadata: { session_id: "secret-word\0" } }), "unusable_id"],
-    ["a request id of 3,000 characters", withParams({ request_id: "x".repeat(3000) }), "unusable_id"],
+    ["a session id of 3,000 characters", withParams({ metadata: { session_id: "x".repeat(3000) } }), "unusable_id"],
     ["a lone surrogate in a report's id", { session_id: "\ud800", failure: {} }, "unusable_id"],
     ["an answer to nothing", { dir: "resp", envelope: response }, "unpaired"],
     ["a withdrawal of nothing", { dir: "resp", envelope: null, discards: id }, "unpaired"],

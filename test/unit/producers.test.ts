@@ -499,3 +499,53 @@ it.each([
   const [decision] = audit(written(session.records)).ocsf.filter(({ class_uid }) => class_uid === 2004) as any[];
   expect(decision.unmapped.acs.reasoning).toBe('Policy "Mail rules" blocks [CONTENT]');
 });
+
+describe("routine losses in a Guardian's log are no alarm", () => {
+  it("a badly signed request whose refusal was dropped", () => {
+    const { session, records } = signedSession("own");
+    const forged = session.request(TOOL, CALL) as any;
+    delete forged.params.signature;
+    session.deliver(forged, { unanswered: true });
+    expect(audit(envelopeLog(records)).result()).toBe("unverifiable: answer_missing entries_unavailable");
+  });
+
+  it("two sessions' hellos under one id, each with a line dropped", () => {
+    const [a, b] = [1, 2].map((seed) => {
+      const session = new SessionBuilder({ seed, key: KEY });
+      return session.deliver(session.sign({ ...session.request("handshake/hello", {}), id: 1 }) as any).record;
+    });
+    const run = audit([...envelopeLines([["request", a!]]), ...envelopeLines([["response", b!]], 4)]);
+    expect([run.problems.map(({ code }) => code), rules(run)]).toEqual([["ambiguous"], []]);
+  });
+
+  it.each([envelopeLog, transcript])("a forged result that is refused on the next line (%#)", (written) => {
+    const { session, sent, records } = signedSession("none");
+    const result = { tool: CALL.tool, exit_status: "success", outputs: [], request_id_ref: sent[1]!.requestId };
+    const forged = session.request("steps/toolCallResult", result) as any;
+    delete forged.params.signature;
+    session.deliver(forged, { error: { code: -32004, message: "SIGNATURE_INVALID" } });
+    expect(audit(written(records)).findings).toEqual([]);
+  });
+});
+
+it("two copies of an unsigned log that disagree on a verdict are broken", () => {
+  const original = envelopeLog(typescriptSession());
+  const edited = JSON.parse(JSON.stringify(original).replace('"decision":"deny"', '"decision":"allow"'));
+  expect([logs(original, original).reports[0]?.steps, logs(original, edited).result()]).toEqual([
+    4,
+    expect.stringMatching(/^broken: .*head_conflict/),
+  ]);
+});
+
+it("a rejected ask is never read as approved", () => {
+  const ids = { session_id: "s", request_id: "r" };
+  const resolved = auditLine("ask_resolved", {
+    session_id: "s",
+    ask_request_id: "r",
+    outcome: "rejected",
+    decision: null,
+  });
+  expect(
+    audit([auditLine("ask_pending", ids), resolved, auditLine("unenforceable_decision", ids)]).outcomes("r"),
+  ).toEqual(["violated/yes"]);
+});

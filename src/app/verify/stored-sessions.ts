@@ -62,6 +62,8 @@ class StoredSessionAudit {
   /** How many records had been read at the latest anchor. */
   #closedAt = 0;
   #lastNumber = 0;
+  /** A parent's record, which is in another trail, can have made the session broken. Its finding is in this one. */
+  #foundBroken = false;
   readonly #stepsSeen = new Set<object>();
 
   constructor(
@@ -104,6 +106,7 @@ class StoredSessionAudit {
     };
     const same = matches(raised, [Number(at), count, rule, episode, change, severity, request_id, description]);
     if (!same) this.#trail.faults.add("finding_altered", { record, detail: "One was changed or added." });
+    else if (rule === "chain_broken") this.#foundBroken = change !== "retracted";
     this.#trail.findings.delete(record);
   }
 
@@ -138,7 +141,7 @@ class StoredSessionAudit {
     const columns: Record<string, [stored: unknown, expected: unknown]> = {
       records: [row.records, coverage.records],
       trail: [row.trail ?? EMPTY_TRAIL, trail],
-      verdict: [row.verdict, summary.verdict],
+      verdict: [row.verdict, this.#foundBroken ? "broken" : summary.verdict],
       steps: [row.steps, summary.steps],
       outcomes: [row.outcomes, summary.outcomes],
       sealed: [row.sealed, summary.sealed],

@@ -10,7 +10,7 @@ import type { Answer } from "../../model/event.js";
 import type { CheckedAnswer, CheckedRequest, Defect } from "../../model/fact.js";
 import { markOf } from "../../model/mark.js";
 import { asLabel } from "../../model/text.js";
-import { rpcIdOf } from "./ids.js";
+import { requestIdOf, rpcIdOf } from "./ids.js";
 import type { Setting } from "./request.js";
 
 /** JSON-RPC has no code 0, so it stands for an error whose code is missing or no 32-bit integer. */
@@ -59,7 +59,11 @@ function bindingDefects(envelope: JsonObject, member: string, body: JsonObject, 
   const mismatch = (what: string): Defect[] => [{ code: "binding_mismatch", detail: `Its ${what} differs.` }];
   const unaddressed = member === "error" && (envelope.id ?? null) === null;
   if (!unaddressed && rpcIdOf(envelope.id) !== request.rpcId) return mismatch("JSON-RPC id");
-  if (typeof body.request_id === "string" && request.requestId !== undefined && body.request_id !== request.requestId) {
+  if (
+    typeof body.request_id === "string" &&
+    request.requestId !== undefined &&
+    requestIdOf(body.request_id) !== request.requestId
+  ) {
     return mismatch("request_id");
   }
   const digest = (member === "result" ? body : asObject(body.data)).x_acs_lab_request_sha256;

@@ -14,7 +14,7 @@ export function checkIds(sessionId: unknown, requestId: unknown): { sessionId: s
   }
   const request = typeof requestId === "string" && requestId !== "" ? requestId : undefined;
   if (!isStorableId(sessionId)) return unusable("session_id");
-  if (request !== undefined && !isStorableId(request)) return unusable("request_id");
+  if (request !== undefined && !isStorableId(request)) return UNUSABLE_REQUEST_ID;
   return { sessionId, requestId: request };
 }
 
@@ -22,6 +22,14 @@ const unusable = (name: string): Problem => ({
   code: "unusable_id",
   reason: `The ${name} has a NUL, a lone surrogate or more than ${MAX_ID_LENGTH} characters.`,
 });
+
+export const UNUSABLE_REQUEST_ID = unusable("request_id");
+
+/** A step whose id cannot be stored still has its place in the chain, under a digest of the id. */
+export function requestIdOf(id: Json | undefined): string | undefined {
+  if (typeof id !== "string" || id === "") return undefined;
+  return isStorableId(id) ? id : `unusable:${markOf(JSON.stringify(id))}`;
+}
 
 export function rpcIdOf(id: Json | undefined): string {
   const text = canonical(id ?? null);

@@ -10,11 +10,11 @@ import type { CheckedRequest, Problem, Where } from "../../model/fact.js";
 import { markOf } from "../../model/mark.js";
 import { asLabel, label } from "../../model/text.js";
 import { parseTime } from "../../model/time.js";
-import { asId, checkIds, rpcIdOf } from "./ids.js";
+import { asId, checkIds, requestIdOf, rpcIdOf } from "./ids.js";
 import type { Keyring } from "./keyring.js";
 
 /** Far above any real entry. It bounds what a session holds for an unanswered request. */
-const MAX_RECIPE_CONTENT = 2048;
+const MAX_RECIPE_CONTENT = 8192;
 
 export interface Setting {
   keyring: Keyring;
@@ -24,7 +24,7 @@ export interface Setting {
 
 export function checkRequest(envelope: JsonObject, seenAt: number, setting: Setting): CheckedRequest | Problem {
   const params = asObject(envelope.params);
-  const ids = checkIds(asObject(params.metadata).session_id, params.request_id);
+  const ids = checkIds(asObject(params.metadata).session_id, requestIdOf(params.request_id));
   if ("code" in ids) return ids;
 
   const method = asString(envelope.method) ?? "";
@@ -38,6 +38,7 @@ export function checkRequest(envelope: JsonObject, seenAt: number, setting: Sett
   const request: CheckedRequest = {
     sessionId: ids.sessionId,
     requestId: ids.requestId,
+    standIn: (ids.requestId !== undefined && ids.requestId !== params.request_id) || undefined,
     method: label(method),
     time: time ?? seenAt,
     undated: time === undefined || undefined,

@@ -3,6 +3,7 @@ import { lstat, rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { bundleLines, DamagedEvidence } from "../../app/bundle.js";
 import { loadChecking } from "../../app/checking.js";
+import { boundHeapGrowth } from "../../app/heap.js";
 import { withLedger } from "../../app/open.js";
 import { loadTrust } from "../../app/trust.js";
 import { verifyBundle } from "../../app/verify/bundle.js";
@@ -19,6 +20,7 @@ interface Options {
 }
 
 export async function bundle({ args: [sessionId = ""], options, config: load }: Call<Options>): Promise<number> {
+  boundHeapGrowth();
   const config = await load();
   const [checking, trust] = [await loadChecking(config), await loadTrust(config.data_dir)];
   // The finished file is renamed into place, which would replace a device or a link and not write to it.
