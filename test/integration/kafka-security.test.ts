@@ -39,8 +39,8 @@ const overSasl = (sasl: Settings["sasl"]): Settings => ({
   sasl,
 });
 
-const asAlice = (mechanism: "plain" | "scram-sha-256" | "scram-sha-512", password = PASSWORD) =>
-  overSasl({ mechanism, username: "alice", password_file: secretFile(password) });
+const asReader = (mechanism: "plain" | "scram-sha-256" | "scram-sha-512", password = PASSWORD) =>
+  overSasl({ mechanism, username: "reader", password_file: secretFile(password) });
 
 async function listen(server: Server): Promise<string> {
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -68,9 +68,9 @@ test.each<Case>([
   ["a client certificate", () => overMtls()],
   ["an encrypted key", () => overMtls({ key_file: file("locked.key"), key_passphrase: PASSWORD })],
   ["a server name", () => overMtls({ server_name: "broker.test" })],
-  ["PLAIN", () => asAlice("plain")],
-  ["SCRAM-SHA-256", () => asAlice("scram-sha-256")],
-  ["SCRAM-SHA-512", () => asAlice("scram-sha-512")],
+  ["PLAIN", () => asReader("plain")],
+  ["SCRAM-SHA-256", () => asReader("scram-sha-256")],
+  ["SCRAM-SHA-512", () => asReader("scram-sha-512")],
   ["a token", () => overSasl({ mechanism: "oauthbearer", token: broker.token(600), extensions: { cluster: "a" } })],
   ["a token endpoint", () => withTokenEndpoint(PASSWORD)],
   ["a first broker that is down", async () => ({ brokers: [`127.0.0.1:${await closedPort()}`, ...broker.brokers] })],
@@ -121,7 +121,7 @@ describe("start-up fails with one line and no secret", () => {
     ["no TLS on a TLS listener", () => ({ brokers: [broker.listeners.MTLS!] }), mismatch],
     ["TLS on a plaintext listener", () => ({ ...overMtls(), brokers: broker.brokers }), mismatch],
     ["no SASL on a SASL listener", () => overSasl({}), mismatch],
-    ["SASL on a listener without it", () => ({ ...asAlice("plain"), ...overMtls() }), /does not use SASL/],
+    ["SASL on a listener without it", () => ({ ...asReader("plain"), ...overMtls() }), /does not use SASL/],
     ["another authority", () => overMtls({ ca_file: file("other-ca.crt") }), /check kafka.tls.ca_file/],
     ["another server name", () => overMtls({ server_name: "other.test" }), /check kafka.tls.server_name/],
     ["no client certificate", () => overMtls({ cert_file: undefined, key_file: undefined }), /kafka.tls/],
@@ -139,8 +139,8 @@ describe("start-up fails with one line and no secret", () => {
     ["a wrong passphrase", () => overMtls({ key_file: file("locked.key"), key_passphrase: WRONG }), /passphrase/],
     ["a missing passphrase", () => overMtls({ key_file: file("locked.key") }), /passphrase/],
     ["a key as the authority", () => overMtls({ ca_file: file("ca.key") }), /ca_file is not a PEM certificate/],
-    ["a wrong PLAIN password", () => asAlice("plain", WRONG), /PLAIN authentication failed/],
-    ["a wrong SCRAM password", () => asAlice("scram-sha-512", WRONG), /SCRAM SHA512 authentication failed/],
+    ["a wrong PLAIN password", () => asReader("plain", WRONG), /PLAIN authentication failed/],
+    ["a wrong SCRAM password", () => asReader("scram-sha-512", WRONG), /SCRAM SHA512 authentication failed/],
     [
       "an expired token",
       () => overSasl({ mechanism: "oauthbearer", token: broker.token(-30) }),
@@ -161,7 +161,7 @@ describe("start-up fails with one line and no secret", () => {
       resourceType: kafkajs.AclResourceTypes[resource],
       resourceName: topic,
       resourcePatternType: kafkajs.ResourcePatternTypes.LITERAL,
-      principal: "User:bob",
+      principal: "User:other",
       host: "*",
       operation: kafkajs.AclOperationTypes.ALL,
       permissionType: kafkajs.AclPermissionTypes.ALLOW,
@@ -172,7 +172,7 @@ describe("start-up fails with one line and no secret", () => {
     }, broker.brokers);
 
     const denied = new RegExp(`${resource.toLowerCase()} ${topic} is denied`);
-    await expectOneLine(consume({ ...asAlice("plain"), topic }, new MemoryIntake()), denied);
+    await expectOneLine(consume({ ...asReader("plain"), topic }, new MemoryIntake()), denied);
   });
 });
 

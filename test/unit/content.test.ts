@@ -5,7 +5,7 @@ import { params, payloads } from "../support/map-events.js";
 
 const INCLUDE: ContentRule = { mode: "include", maxBytes: 16_384 };
 const HASH: ContentRule = { mode: "hash", key: Buffer.alloc(32, 1) };
-const SECRET = "ada@example.com";
+const SECRET = "ops@example.com";
 
 const envelope = (payload: any) => ({ method: "steps/toolCallRequest", params: params(payload) });
 const contentOf = (payload: any, modifications?: any, rule = INCLUDE): any =>
@@ -20,7 +20,7 @@ const mail = {
     body: { value: `Hello ${SECRET.toUpperCase()}, and welcome` },
     subject: { value: "Greetings" },
   },
-  raw_command: "mail 'ada'@'exa'mple.com",
+  raw_command: "mail 'ops'@'exa'mple.com",
   intent: { goal: `write to ${SECRET}` },
 };
 
@@ -68,7 +68,7 @@ describe("redactions", () => {
     "%s removes the value, and its echoes",
     (path) => {
       const { json, redacted } = contentOf(mail, redact(path));
-      expect(json).not.toMatch(/ada|mple/i);
+      expect(json).not.toMatch(/ops|mple/i);
       expect(json).toContain("Greetings");
       expect(json).toContain("and welcome");
       expect(redacted).toBe(true);
@@ -86,7 +86,7 @@ describe("redactions", () => {
 
   test("an echo is removed where it is a member's name", () => {
     const payload = { arguments: { to: { value: SECRET }, roles: { value: { [SECRET]: "admin" } } } };
-    expect(contentOf(payload, redact("/to")).json).not.toContain("ada");
+    expect(contentOf(payload, redact("/to")).json).not.toContain("ops");
   });
 
   test("a redacted command takes its arguments with it", () => {
@@ -96,7 +96,7 @@ describe("redactions", () => {
   test("an override or modified content stands in for the original", () => {
     const overridden = shown(mail, { parameter_overrides: { to: "nobody", cc: "audit" } });
     expect(overridden.arguments.to).toBe("nobody");
-    expect(JSON.stringify(overridden)).not.toMatch(/ada|mple/i);
+    expect(JSON.stringify(overridden)).not.toMatch(/ops|mple/i);
     expect(shown(mail, { modified_content: "Hello" })).toEqual({ modified_content: "Hello" });
   });
 
@@ -136,11 +136,11 @@ describe("redactions", () => {
 test("equal content has equal hashes under one key, whatever its provenance, and a redacted value is not hashed", () => {
   const hashed = (value: string, provenance_id: string, modifications?: object, rule = HASH) =>
     contentOf({ arguments: { to: { provenance: { provenance_id }, value } } }, modifications, rule).json;
-  expect(hashed("ada", "p1")).toMatch(/^\{"arguments":"[0-9a-f]{64}"\}$/);
-  expect(hashed("ada", "p1")).toBe(hashed("ada", "p2"));
-  expect(hashed("ada", "p1")).not.toBe(hashed("bob", "p1"));
-  expect(hashed("ada", "p1")).not.toBe(hashed("ada", "p1", undefined, { mode: "hash", key: Buffer.alloc(32, 2) }));
-  expect(hashed("ada", "p1", redact("/to"))).toBe(hashed("bob", "p1", redact("/to")));
+  expect(hashed("ops", "p1")).toMatch(/^\{"arguments":"[0-9a-f]{64}"\}$/);
+  expect(hashed("ops", "p1")).toBe(hashed("ops", "p2"));
+  expect(hashed("ops", "p1")).not.toBe(hashed("hr", "p1"));
+  expect(hashed("ops", "p1")).not.toBe(hashed("ops", "p1", undefined, { mode: "hash", key: Buffer.alloc(32, 2) }));
+  expect(hashed("ops", "p1", redact("/to"))).toBe(hashed("hr", "p1", redact("/to")));
 });
 
 describe("reasoning", () => {
@@ -150,7 +150,7 @@ describe("reasoning", () => {
   test.each([
     ["Blocked rm -rf / as destructive", "rm -rf /", "Blocked [CONTENT] / as destructive"],
     ["It asks to SELL all\nthe shares today", "Please sell all the shares before noon", "It asks to [CONTENT] today"],
-    ["Reading /home/ada is not allowed", "cat /home/ada/notes.txt", "Reading /[CONTENT] is not allowed"],
+    ["Reading /home/ops is not allowed", "cat /home/ops/notes.txt", "Reading /[CONTENT] is not allowed"],
     ["Account 4111111111… is listed", "pay 4111111111111111 now", "Account [CONTENT]… is listed"],
     ["The value swordfish is weak", "swordfish", "The value [CONTENT] is weak"],
     ["禁止: 删除数据库", "请删除数据库吧", "禁止: [CONTENT]"],

@@ -46,8 +46,8 @@ test.each([
 });
 
 test.each([
-  [{ sasl: { username: "alice" } }, "kafka.sasl.username is set, but kafka.sasl.mechanism is not"],
-  [{ sasl: { mechanism: "plain", username: "alice" } }, "needs kafka.sasl.username and password"],
+  [{ sasl: { username: "reader" } }, "kafka.sasl.username is set, but kafka.sasl.mechanism is not"],
+  [{ sasl: { mechanism: "plain", username: "reader" } }, "needs kafka.sasl.username and password"],
   [{ sasl: { mechanism: "plain", username: "a", password: "b", password_file: "c" } }, "not both"],
   [{ sasl: { mechanism: "oauthbearer" } }, "exactly one of"],
   [{ sasl: { mechanism: "oauthbearer", token_endpoint: "https://login.test" } }, "needs kafka.sasl.client_id"],

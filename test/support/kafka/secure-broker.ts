@@ -18,7 +18,7 @@ async function makeCertificate(dir: string, name: string, issuer?: string): Prom
 
 /**
  * A broker with the listeners MTLS, which wants a client certificate, and SASL, which offers every mechanism over TLS
- * to the user alice. It creates no topic by itself, and allows whatever no ACL covers.
+ * to the user `reader`. It creates no topic by itself, and allows whatever no ACL covers.
  */
 export async function startSecureBroker() {
   const dir = await mkdtemp(join(tmpdir(), "acs-trail-certificates-"));
@@ -38,7 +38,7 @@ export async function startSecureBroker() {
   const jwks = pathToFileURL(file("jwks.json")).href;
   const token = (lifetimeSeconds: number) => {
     const now = Math.floor(Date.now() / 1000);
-    const claims = { sub: "alice", iss: "test", aud: "kafka", iat: now - 60, exp: now + lifetimeSeconds };
+    const claims = { sub: "reader", iss: "test", aud: "kafka", iat: now - 60, exp: now + lifetimeSeconds };
     const signed = [{ alg: "RS256", kid: "1" }, claims]
       .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
       .join(".");
@@ -50,7 +50,7 @@ export async function startSecureBroker() {
   const broker = await startKafka({
     listeners: { MTLS: "SSL", SASL: "SASL_SSL" },
     jvmArguments: [`-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=${jwks}`],
-    formatArguments: [256, 512].map((bits) => `--add-scram=SCRAM-SHA-${bits}=[name=alice,password=${PASSWORD}]`),
+    formatArguments: [256, 512].map((bits) => `--add-scram=SCRAM-SHA-${bits}=[name=reader,password=${PASSWORD}]`),
     properties: {
       "auto.create.topics.enable": false,
       "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -62,7 +62,7 @@ export async function startSecureBroker() {
       "ssl.truststore.location": file("ca.crt"),
       "listener.name.mtls.ssl.client.auth": "required",
       [`${sasl}.sasl.enabled.mechanisms`]: "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
-      [`${sasl}.plain.sasl.jaas.config`]: `${security}.plain.PlainLoginModule required user_alice="${PASSWORD}";`,
+      [`${sasl}.plain.sasl.jaas.config`]: `${security}.plain.PlainLoginModule required user_reader="${PASSWORD}";`,
       [`${sasl}.scram-sha-256.sasl.jaas.config`]: `${security}.scram.ScramLoginModule required;`,
       [`${sasl}.scram-sha-512.sasl.jaas.config`]: `${security}.scram.ScramLoginModule required;`,
       [`${sasl}.oauthbearer.sasl.jaas.config`]: `${security}.oauthbearer.OAuthBearerLoginModule required;`,
