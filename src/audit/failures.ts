@@ -24,6 +24,7 @@ export function claimsOf(pair: Pair, about: StepFields): Claims {
 
 /** What `lead` lacks is taken from `rest`. */
 export function merged(lead: StepFields, rest: StepFields): StepFields {
+  if (lead === rest) return lead;
   return { ...rest, ...Object.fromEntries(Object.entries(lead).filter(([, value]) => value !== undefined)) };
 }
 

@@ -23,7 +23,7 @@ export function foldEntry(bench: Workbench, pair: Pair, report: Report, entry: L
     time: report.time,
     where: report.where ?? { stream: "", position: 0 },
   };
-  const remark = { ...point, mark: report.mark };
+  const remark = { mark: report.mark, ...point };
   if (entry.hash !== "matches")
     addRemark(evidence, entry.hash === "differs" ? "entry_hash_mismatch" : "entry_unchecked", remark);
   if (report.flaw) addRemark(evidence, "not_canonical", { ...remark, detail: `It has: ${report.flaw}.` });
@@ -73,6 +73,6 @@ export function rejoin(evidence: Evidence, pair: Pair): void {
   const { fault, joined = 0 } = claims.join ?? {};
   evidence.joined = (evidence.joined ?? 0) + decided - joined;
   if (fault && fault !== unmatched) withdrawRemark(evidence, fault, pair.key);
-  if (unmatched && fault !== unmatched) addRemark(evidence, unmatched, { ...entries[0].at, mark: pair.key });
+  if (unmatched && fault !== unmatched) addRemark(evidence, unmatched, { mark: pair.key, ...entries[0].at });
   claims.join = { fault: unmatched, joined: decided };
 }

@@ -94,7 +94,7 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
       }
       keepEnvelope(request, message.envelope);
       pairing.transcript.remember({ lane, request });
-      return [{ ...exchangeOf(request), transcript: true }];
+      return [exchangeOf(request, { transcript: true })];
     }
     case "response": {
       const { envelope, failure } = message;
@@ -103,7 +103,7 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
       if (requests.length === 0) return [NO_REQUEST];
       return requests.map((request) => {
         const answer = envelope && checkAnswer(envelope, request, scene, takeEnvelope(request));
-        return { ...exchangeOf(request), transcript: true, answer, failure };
+        return exchangeOf(request, { transcript: true, answer, failure });
       });
     }
     case "withdrawal": {
@@ -133,7 +133,12 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
   }
 }
 
-const exchangeOf = (request: CheckedRequest): Exchange => ({ kind: "exchange", sessionId: request.sessionId, request });
+const exchangeOf = (request: CheckedRequest, rest?: Partial<Exchange>): Exchange => ({
+  kind: "exchange",
+  sessionId: request.sessionId,
+  request,
+  ...rest,
+});
 
 function loggedAnswer(message: Extract<Message, { kind: "logged_response" }>, scene: Scene): Exchange | Problem {
   const { envelope, rpcId, method, time } = message;
@@ -150,11 +155,10 @@ function loggedAnswer(message: Extract<Message, { kind: "logged_response" }>, sc
   const request = typeof found === "number" ? undefined : found.request;
   context.answers.push(request?.where.position ?? (found === AMBIGUOUS ? AMBIGUOUS : UNPAIRED));
   if (!request) return found === AMBIGUOUS ? MANY_REQUESTS : NO_REQUEST;
-  return {
-    ...exchangeOf(request),
+  return exchangeOf(request, {
     answer: checkAnswer(envelope, request, scene, takeEnvelope(request)),
     observedAt: time,
-  };
+  });
 }
 
 function wholeExchange(message: WholeExchange, scene: Scene): Exchange | Problem {
@@ -181,9 +185,9 @@ function report(statement: Statement, scene: Scene): Report | Problem {
   if ("code" in ids) return ids;
   const { step, failure, note, time } = statement;
   const place = reading.resendMark ?? [raw.origin.stream, raw.origin.position];
-  return {
-    ...statement,
-    kind: "report",
+  // V8 takes several times longer to add members to a spread copy.
+  return Object.assign({}, statement, {
+    kind: "report" as const,
     sessionId: ids.sessionId,
     requestId: ids.requestId,
     time: time ?? raw.receivedAt,
@@ -191,7 +195,7 @@ function report(statement: Statement, scene: Scene): Report | Problem {
     mark: markOf(`${place}:${reading.facts.length}${time}${failure?.class}${note?.name}`),
     where,
     flaw,
-  };
+  });
 }
 
 function sessionOf({ sessionId, format, entry }: Statement, { raw, reading, pairing, lane }: Scene): unknown {

@@ -60,7 +60,7 @@ function npmStatement(record: JsonObject): Statement {
   // The framework adapter also checks things that are no tool call, and names their kind in the action.
   const kind = /^framework\.(\w{1,32})\./.exec(asString(record.action) ?? "")?.[1] ?? "tool_call";
   const method = kind === "tool_call" ? TOOL_CALL_REQUEST : `agt/${kind}`;
-  return decided({ ...about, method, tool: asIdentifier(record.action) }, record.decision);
+  return decided({ method, tool: asIdentifier(record.action), ...about }, record.decision);
 }
 
 function pythonStatement(record: JsonObject, entry: LoggedEntry | undefined): Statement {
@@ -129,7 +129,7 @@ function decided(about: Statement, verdict: Json | undefined, policy?: JsonObjec
   // ACS's default terms for an ask say nothing about the toolkit's.
   const decision = summary && { ...summary, ask: undefined };
   const request = { agentId: about.agentId, tool: about.tool, details: {} };
-  return { ...about, step: { request, answer: { decision, dialect: { name: DIALECT, verdict: asToken(verdict) } } } };
+  return { step: { request, answer: { decision, dialect: { name: DIALECT, verdict: asToken(verdict) } } }, ...about };
 }
 
 const IDENTIFIER = /^[A-Za-z_][\w.:-]{0,127}$/;
