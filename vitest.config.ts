@@ -2,6 +2,8 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
+    // Most files wait on a child process or a service. More than two at once would starve the brokers.
+    maxWorkers: 2,
     projects: [
       {
         test: {
@@ -18,7 +20,6 @@ export default defineConfig({
           include: ["test/integration/**/*.test.ts"],
           setupFiles: "test/support/setup.ts",
           globalSetup: "scripts/services/global-setup.ts",
-          fileParallelism: false,
           testTimeout: 300_000,
           hookTimeout: 300_000,
         },
