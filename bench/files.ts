@@ -35,17 +35,18 @@ export async function files() {
   const rows = [["Command", "20 steps, s", `${STEPS.toLocaleString("en-US")} steps, steps/s`, "Peak MB"]];
   let slowestStart = 0;
   for (const [name, command] of Object.entries(commands)) {
-    const [starts, runs] = [[], []] as any[][];
+    const starts: number[] = [];
+    const runs: Awaited<ReturnType<typeof timed>>[] = [];
     for (let round = 0; round < ROUNDS; round++) {
-      starts!.push((await timed([...(await command()), small, ...key])).seconds);
-      runs!.push(await timed([...(await command()), large, ...key]));
+      starts.push((await timed([...(await command()), small, ...key])).seconds);
+      runs.push(await timed([...(await command()), large, ...key]));
     }
-    if (!name.startsWith("ingest")) slowestStart = Math.max(slowestStart, median(starts!));
+    if (!name.startsWith("ingest")) slowestStart = Math.max(slowestStart, median(starts));
     rows.push([
       name,
-      spread(starts!),
-      spread(runs!.map((run) => STEPS / run.seconds)),
-      spread(runs!.map((run) => run.megabytes)),
+      spread(starts),
+      spread(runs.map((run) => STEPS / run.seconds)),
+      spread(runs.map((run) => run.megabytes)),
     ]);
   }
   table("Files, with a rare tail of steps of up to 1 MB; start-up included", rows);

@@ -18,14 +18,18 @@ const TRAFFIC = { sessions: 1000, steps: 100_000, seed: "bench" };
 /** The plain build's rate is flat, so it is timed on a part of the topic, after warming up. */
 const PLAIN = { warmUp: 1000, messages: 8000 };
 
+type WorkerRun = Awaited<ReturnType<typeof runWorker>>;
+
 export async function pipeline() {
   const topic = await freshTopic(6);
   const sent = await produceTraffic(topic, TRAFFIC);
-  const [whole, unsigned, plain] = [[], [], []] as any[][];
+  const whole: WorkerRun[] = [];
+  const unsigned: WorkerRun[] = [];
+  const plain: { rate: number }[] = [];
   for (let round = 0; round < ROUNDS; round++) {
-    whole!.push(await runWorker(topic, sent, {}));
-    plain!.push(await runPlain(topic));
-    unsigned!.push(await runWorker(topic, sent, { ACS_TRAIL_CHECKPOINT_ENABLED: "false" }));
+    whole.push(await runWorker(topic, sent, {}));
+    plain.push(await runPlain(topic));
+    unsigned.push(await runWorker(topic, sent, { ACS_TRAIL_CHECKPOINT_ENABLED: "false" }));
   }
 
   const column = (runs, name) => runs.map((run) => run[name]);
@@ -42,7 +46,7 @@ export async function pipeline() {
   const rate = (runs) => median(column(runs, "rate"));
   const peak = Math.max(...column(whole, "megabytes"));
   const signing = 100 * (1 - rate(whole) / rate(unsigned));
-  const evidence = 100 * median(whole!.map((run) => evidenceSeconds(run, sent) / run.seconds));
+  const evidence = 100 * median(whole.map((run) => evidenceSeconds(run, sent) / run.seconds));
   target("times the plain build, at least 5", rate(whole) / rate(plain), rate(whole) >= 5 * rate(plain));
   target("peak MB of the worker, under 512", peak, peak < 512);
   target("% of throughput lost to checkpoints, under 10", signing, signing < 10);

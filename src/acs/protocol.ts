@@ -1,4 +1,3 @@
-export const ACS_RELEASE = "0.1.5";
 export const ACS_WIRE_VERSION = "0.1.0";
 
 export const HELLO = "handshake/hello";

@@ -1,15 +1,6 @@
 import type { JsonObject } from "../acs/json.js";
-import type { FailureClass, Posture, Reporter } from "../acs/protocol.js";
-
-export type Failure = {
-  class: FailureClass;
-  posture: Posture;
-  reported_by: Reporter;
-  detail?: string;
-  error_code?: number;
-  timeout_ms?: number;
-  elapsed_ms?: number;
-};
+import type { FailureClass } from "../acs/protocol.js";
+import type { Failure } from "../model/step.js";
 
 export type Request = JsonObject & { method: string; params: JsonObject & { request_id: string } };
 

@@ -14,10 +14,11 @@ import {
   TURN_START,
 } from "../acs/protocol.js";
 import { signEnvelope } from "../acs/sign.js";
+import type { Failure } from "../model/step.js";
 import { type EntryStyle, GuardianChain, type IntentGrant } from "./guardian-chain.js";
 import { clientHello, REQUIRED_DETAILS, serverHello } from "./messages.js";
 import { Random } from "./random.js";
-import type { ExchangeRecord, Failure, FailureRecord, NativeRecord, Request } from "./records.js";
+import type { ExchangeRecord, FailureRecord, NativeRecord, Request } from "./records.js";
 
 export const DEFAULT_START_TIME = Date.UTC(2027, 0, 1, 9);
 

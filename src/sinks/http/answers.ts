@@ -24,6 +24,7 @@ export interface NoResponse {
 export type HttpAnswer = HttpResponse | NoResponse;
 
 export const HTTP_TOO_LARGE = 413;
+export const TOO_LARGE_REASON = "HTTP 413: the request is too large";
 const NETWORK_FAULT = /^(ECONN\w+|EPIPE|ETIMEDOUT|EAI_AGAIN|ENOTFOUND|E(NET|HOST)(UNREACH|DOWN)|ABORT_ERR)$/;
 const MAX_RETRY_AFTER_MS = 15 * 60_000;
 

@@ -1,5 +1,6 @@
 import { UserError } from "../../model/errors.js";
 import type { SearchSettings } from "../backend-settings.js";
+import { TOO_LARGE_REASON } from "../http/answers.js";
 import { connect, type Headers, warnIfExposed } from "../http/client.js";
 import { ocsfOf, Settled, type TextItem } from "../items.js";
 import { optionalSecret } from "../secrets.js";
@@ -44,7 +45,7 @@ export function openSearchSink(name: string, settings: SearchSettings, { ocsf, l
     const pending = settled.unsettled(documents);
     if (pending.length === 0) return settled.conclude(documents);
     const result = await bulk(pending);
-    if (result.status === "too_large") return { status: "refused", reason: "HTTP 413: the request is too large" };
+    if (result.status === "too_large") return { status: "refused", reason: TOO_LARGE_REASON };
     if (result.status !== "answered") {
       indices.forget();
       return result;

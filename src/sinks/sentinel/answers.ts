@@ -10,6 +10,7 @@ import {
   sortByStatus,
   sortNoResponse,
   statusLine,
+  TOO_LARGE_REASON,
 } from "../http/answers.js";
 import type { SendResult, Setback } from "../sink.js";
 
@@ -28,7 +29,7 @@ export function sortUpload(answer: HttpAnswer): SendResult {
   if (answer.kind === "error") return sortNoResponse(answer);
   const { status } = answer;
   if (status === NO_CONTENT) return { status: "delivered" };
-  if (status === HTTP_TOO_LARGE) return { status: "refused", reason: "HTTP 413: the request is too large" };
+  if (status === HTTP_TOO_LARGE) return { status: "refused", reason: TOO_LARGE_REASON };
   const advice = ADVICE[status];
   if (advice === undefined) return sortByStatus(answer, "the Logs Ingestion API");
   return hold(`${statusLine(status, faultName(asObject(jsonBody(answer).error).code, AZURE_CODE))}: ${advice}`);

@@ -9,6 +9,7 @@ import {
   retry,
   sortByStatus,
   sortNoResponse,
+  TOO_LARGE_REASON,
 } from "../http/answers.js";
 import type { Setback } from "../sink.js";
 
@@ -53,7 +54,7 @@ const MEANINGS: Record<number, string> = {
 export function sortHec(answer: HttpAnswer): HecResult {
   if (answer.kind === "error") return sortNoResponse(answer);
   const { status } = answer;
-  if (status === HTTP_TOO_LARGE) return { status: "bad_event", reason: "HTTP 413: the request is too large" };
+  if (status === HTTP_TOO_LARGE) return { status: "bad_event", reason: TOO_LARGE_REASON };
   const { code, text, ackId, "invalid-event-number": place } = jsonBody(answer);
   if (typeof code !== "number" || typeof text !== "string") return sortByStatus(answer, BACKEND);
   if (isSuccess(status) && ACCEPTED.has(code)) {
