@@ -169,7 +169,8 @@ test("a dead sink delays only itself, reads no further, and is reported to a com
   expect(encoded).toBe(before);
   expect(logged.filter((line) => line.includes("wrong token"))).toHaveLength(1);
 
-  const { deliveries } = await work([backend()]);
+  // Either worker may end up with the lease, so both must encode alike.
+  const { deliveries } = await work([backend(undefined, { encode: dead.encode })]);
   expect(await deliveries[0]!.reach(25, 60_000)).toBe("wrong token");
   dead.answer = () => undefined;
   expect(await caughtUp()).toMatchObject({ delivered: offered, held: false, failing_since: null });

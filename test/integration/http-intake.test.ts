@@ -30,6 +30,8 @@ afterAll(async () => {
 });
 
 const transcript = (seed: string) => [...simulate({ key: KEY, sessions: 1, steps: 12, format: "transcript", seed })];
+/** An answer means stored. The checkpoint, which "verified" needs, follows it. */
+const UNTIL_ANCHORED = { timeout: 15_000, interval: 200 };
 const verdictOf = async (session: string) =>
   (await ledger.run("verify", "--session", session, "--json")).json.sessions[0].verdict;
 
@@ -118,7 +120,7 @@ describe("records", () => {
         .map(({ text }) => text)
         .join("\n"),
     );
-    expect(await verdictOf(lines[0].sessionId)).toBe("verified");
+    await expect.poll(() => verdictOf(lines[0].sessionId), UNTIL_ANCHORED).toBe("verified");
   });
 
   test("one sender's answer never pairs with another's request", async () => {
