@@ -6,7 +6,7 @@ import { reasonOf, UserError } from "../model/errors.js";
 import type { Problem } from "../model/fact.js";
 import type { LiveSource } from "../model/intake.js";
 import type { Log } from "../model/log.js";
-import type { Origin } from "../model/raw.js";
+import { carrierOf, type Origin } from "../model/raw.js";
 import type { ConfiguredSink } from "../sinks/policy.js";
 import { Anchorer, type AnchorSettings, CannotSign } from "./anchor.js";
 import type { Checking } from "./checking.js";
@@ -68,7 +68,7 @@ export class Worker {
         for (const name of ["records", "resent", "quarantined"] as const) this.counts[name] += counts[name];
         if (counts.quarantined === 0) return;
         for (const { raw, problem } of readings)
-          if (problem && moved.has(raw.origin.stream)) onQuarantined(raw.origin, problem);
+          if (problem && moved.has(carrierOf(raw).stream)) onQuarantined(raw.origin, problem);
       },
     });
   }
