@@ -80,6 +80,19 @@ create table ledger.findings (
   primary key (session_key, record)
 );
 
+-- What acs-trail says of itself: alarms, and who read content. Each is also an event of the batch `seq`.
+create table ledger.notices (
+  id text collate "C" primary key,
+  seq bigint not null,
+  at timestamptz not null,
+  name text not null,
+  severity text not null,
+  session_id text collate "C",
+  message text not null,
+  details text not null
+);
+create index notices_at on ledger.notices (at);
+
 -- The complete subtrees of the Merkle log; level 0 holds the leaves.
 create table ledger.log_nodes (
   level integer not null,
@@ -107,6 +120,8 @@ create table ledger.sessions (
   due_at timestamptz,
   records integer not null default 0,
   steps integer not null default 0,
+  -- The sum of sessionEnd's totals. Null if it gave none, which is not zero.
+  reported_failures integer,
   sealed boolean not null default false,
   id text collate "C" not null unique,
   agent_id text,
@@ -133,12 +148,18 @@ create table ledger.steps (
   request_id text,
   method text,
   agent_id text,
+  host text,
+  turn_id text,
   tool text,
+  ref text,
   decision text,
+  approver text,
+  approval text,
   outcome text,
   ran text not null,
   signature text,
   policy_id text,
+  policy_version text,
   rule_id text,
   reason_codes text,
   failure text,
@@ -152,6 +173,15 @@ create table ledger.memos (
   value text not null,
   primary key (session_key, name)
 );
+
+-- How many sessions have a standing finding, which is exported once for them all.
+create table ledger.standing (
+  rule text collate "C" not null,
+  episode text collate "C" not null,
+  sessions integer not null,
+  changes integer not null,
+  primary key (rule, episode)
+) with (fillfactor = 50);
 
 -- Positions.
 
@@ -254,4 +284,4 @@ revoke all on function ledger.add_block_partition from public;
 
 -- Not even the owner changes evidence by accident. `acs-trail migrate --worker-role` sets up a role that cannot at all.
 revoke update, delete, truncate on ledger.batches, ledger.blocks, ledger.records, ledger.events, ledger.quarantine,
-  ledger.findings, ledger.log_nodes, ledger.checkpoints from current_user;
+  ledger.findings, ledger.notices, ledger.log_nodes, ledger.checkpoints from current_user;

@@ -72,12 +72,20 @@ export const newAttempt = (request: CheckedRequest, record: number, suspect?: st
   time: request.time,
   record,
   agentId: request.summary.agentId,
+  turnId: request.summary.turnId,
   tool: request.summary.tool,
+  ref: request.result?.of ?? request.approves ?? request.subagent?.sessionId,
+  approver: request.approver,
   payloadBytes: request.payloadBytes,
   signature: request.signature.status,
   requestMark: request.mark,
   suspect,
 });
+
+/** Both parties can ship a step, in either order, so the choice between their hosts goes by name. */
+export function noteHost(step: StepFields, host: string | undefined): void {
+  if (host !== undefined && (step.host === undefined || host < step.host)) step.host = host;
+}
 
 const WORST_FIRST: SignatureStatus[] = ["invalid", "missing", "unchecked", "valid"];
 
@@ -92,6 +100,8 @@ export function updateAttempt(attempt: Attempt, { request, answer, entries }: Ex
   attempt.errorCode = errorCode;
   attempt.decision = decision?.decision;
   attempt.policyId = policy?.policy_id;
+  attempt.policyVersion = policy?.policy_version;
+  attempt.approver = decision?.ask?.approver_type ?? request.approver;
   attempt.ruleId = policy?.rule_id;
   attempt.reasonCodes = decision?.reason_codes;
   attempt.elapsedMs = decision?.metadata?.evaluation_duration_ms;

@@ -7,7 +7,7 @@ import type { Attempt, Pair } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
 import type { Waiting } from "../model/session.js";
 import { LATEST } from "../model/time.js";
-import { aboutOf, matchAttempt, newAttempt, updateAttempt } from "./attempts.js";
+import { aboutOf, matchAttempt, newAttempt, noteHost, updateAttempt } from "./attempts.js";
 import { file, isOutsider, isSound } from "./dossier.js";
 import { announce, claimFailure, claimsOf, newFailures, place, placeAgain } from "./failures.js";
 import { rejoin } from "./logged-entries.js";
@@ -81,6 +81,7 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const fresh = newFailures(bench, pair, () => {
     if (!earlier) pair.attempts.push(attempt);
     updateAttempt(attempt, exchange, match);
+    noteHost(attempt, origin.host);
     if (exchange.failure && !rejected) claimFailure(pair, exchange.failure, aboutOf(request, record));
     if (arrival.repeated && answer && relation === "copy") {
       const claims = claimsOf(pair, aboutOf(request, record));

@@ -59,7 +59,7 @@ export function judge(pair: Pair, session: Session): StepRow[] {
     failure && (ran === "yes" || (ran === "unknown" && failsOpen(failure)) ? "failed_open" : "failed_closed");
   const rows = attempts.map((attempt) =>
     isAccepted(attempt)
-      ? rowOf(attempt, failed ?? verdictOutcome(attempt, claims, session), ran, failure)
+      ? rowOf(attempt, failed ?? verdictOutcome(attempt, claims, session), ran, failure, claims)
       : rowOf(attempt, "rejected", "unknown"),
   );
   if (claims && !attempts.some(isAccepted)) {
@@ -69,7 +69,7 @@ export function judge(pair: Pair, session: Session): StepRow[] {
       : claims.isStep
         ? verdictOutcome(about, claims, session)
         : undefined;
-    rows.push(rowOf(about, failed ?? told, ran, failure));
+    rows.push(rowOf(about, failed ?? told, ran, failure, claims));
   }
   return rows;
 }
@@ -114,15 +114,26 @@ function evaluates({ methodsEvaluated }: Terms, method: string): boolean {
   return methodsEvaluated.some((listed) => listed.endsWith("*") && method.startsWith(listed.slice(0, -1)));
 }
 
-const rowOf = (step: StepFields, outcome: Outcome | undefined, ran: Ran, failure?: Failure): StepRow => ({
+const rowOf = (
+  step: StepFields,
+  outcome: Outcome | undefined,
+  ran: Ran,
+  failure?: Failure,
+  claims?: Claims,
+): StepRow => ({
   requestId: step.requestId,
   method: step.method,
   time: step.time,
   record: step.record,
   agentId: step.agentId,
+  host: step.host,
+  turnId: step.turnId,
   tool: step.tool,
+  ref: step.ref,
   decision: step.decision,
+  approver: step.approver,
   policyId: step.policyId,
+  policyVersion: step.policyVersion,
   ruleId: step.ruleId,
   reasonCodes: step.reasonCodes,
   errorCode: step.errorCode,
@@ -131,5 +142,6 @@ const rowOf = (step: StepFields, outcome: Outcome | undefined, ran: Ran, failure
   signature: step.signature,
   outcome,
   ran,
+  approval: claims?.approval,
   failure,
 });

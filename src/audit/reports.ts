@@ -4,6 +4,7 @@ import type { Report } from "../model/fact.js";
 import { pairKey } from "../model/mark.js";
 import type { Claims, Pair, StepFields } from "../model/pair.js";
 import { LATEST } from "../model/time.js";
+import { noteHost } from "./attempts.js";
 import type { Arrival } from "./exchange.js";
 import { announce, claimFailure, claimsOf, merged, newFailures, place } from "./failures.js";
 import { foldEntry, rejoin } from "./logged-entries.js";
@@ -43,6 +44,7 @@ export function foldReport(bench: Workbench, pair: Pair, report: Report, { origi
     const claims = claimsOf(pair, about);
     if (failure && !rejected) claimFailure(pair, failure, about);
     claimRest(claims, report, about);
+    noteHost(claims.about, origin.host);
     if (entry) foldEntry(bench, pair, report, entry, origin.sender);
     rejoin(session.dossier.all, pair);
   });
@@ -85,9 +87,11 @@ function aboutOf({ requestId, method, agentId, tool, time, step }: Report, recor
     time,
     record,
     agentId: agentId ?? step?.request.agentId,
+    turnId: step?.request.turnId,
     tool: tool ?? step?.request.tool,
     decision: decision?.decision,
     policyId: policy?.policy_id,
+    policyVersion: policy?.policy_version,
     ruleId: policy?.rule_id,
     reasonCodes: decision?.reason_codes,
     errorCode,

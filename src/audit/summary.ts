@@ -7,6 +7,7 @@ export const summarise = (session: Session): Summary => ({
   firstAt: session.seen?.[0],
   lastAt: session.seen?.[1],
   steps: stepsOf(session),
+  reportedFailures: session.reportedFailures,
   verdict: hasVerdict(session) ? assess(session).verdict : undefined,
   head: headOf(session),
   sealed: isSealed(session),

@@ -103,6 +103,7 @@ export interface SessionRow {
   id: string;
   records: number;
   steps: number;
+  reported_failures: number | null;
   sealed: boolean;
   agent_id: string | null;
   first_at: Date | null;
@@ -117,7 +118,7 @@ export interface SessionRow {
 export const sessionPages = (sql: Sql, ids: string[] | undefined) =>
   pages<SessionRow>(
     sql,
-    `select key, id, records, steps, sealed, agent_id, first_at, last_at, verdict, outcomes,
+    `select key, id, records, steps, reported_failures, sealed, agent_id, first_at, last_at, verdict, outcomes,
        encode(chain_head, 'hex') as head, encode(trail, 'hex') as trail
      from ledger.sessions ${ids ? "where id = any($1::text[])" : ""} order by key`,
     ids ? [ids] : [],

@@ -63,14 +63,24 @@ export async function grantWorker(database: Database, role: string): Promise<voi
       grant execute on function ledger.add_block_partition to ${name};
       grant select on all tables in schema ledger to ${name};
       grant insert on ledger.batches, ledger.blocks, ledger.records, ledger.events, ledger.quarantine, ledger.findings,
-        ledger.log_nodes, ledger.checkpoints, ledger.released, ledger.stream_marks, ledger.set_aside to ${name};
+        ledger.notices, ledger.log_nodes, ledger.checkpoints, ledger.released, ledger.stream_marks, ledger.set_aside to ${name};
       grant update on ledger.head, ledger.log_head to ${name};
-      grant insert, update on ledger.sessions, ledger.streams, ledger.sinks, ledger.memos to ${name};
+      grant insert, update on ledger.sessions, ledger.streams, ledger.sinks, ledger.memos, ledger.standing to ${name};
       grant insert, update, delete on ledger.steps, ledger.stream_memory to ${name}`),
   );
 }
 
-const EVIDENCE = ["batches", "blocks", "records", "events", "quarantine", "findings", "log_nodes", "checkpoints"];
+const EVIDENCE = [
+  "batches",
+  "blocks",
+  "records",
+  "events",
+  "quarantine",
+  "findings",
+  "notices",
+  "log_nodes",
+  "checkpoints",
+];
 
 /** Whether the role can act as one that holds `power`, a condition on that role `r` and an evidence table `t`. */
 async function canActWith(database: Database, role: string | null, power: string): Promise<boolean> {

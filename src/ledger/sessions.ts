@@ -87,11 +87,12 @@ export class SessionStore {
       `update ledger.sessions s set revision = u.revision, records = u.records, trail = decode(u.trail, 'hex'),
          due_at = to_timestamp(u."dueAt" / 1000), last_stream = u."lastStream", agent_id = u."agentId",
          first_at = to_timestamp(u."firstAt" / 1000), last_at = to_timestamp(u."lastAt" / 1000), steps = u.steps,
-         sealed = u.sealed, verdict = u.verdict, outcomes = u.outcomes, chain_head = decode(u.head, 'hex'),
+         reported_failures = u."reportedFailures", sealed = u.sealed,
+         verdict = u.verdict, outcomes = u.outcomes, chain_head = decode(u.head, 'hex'),
          state = substring($2::bytea from u.start for u.size)
        from json_to_recordset($1::text::json) as u(key bigint, revision bigint, records integer, trail text,
          "dueAt" float8, "lastStream" text, "agentId" text, "firstAt" float8, "lastAt" float8, steps integer,
-         sealed boolean, verdict text, outcomes text, head text, start integer, size integer)
+         "reportedFailures" integer, sealed boolean, verdict text, outcomes text, head text, start integer, size integer)
        where s.key = u.key`,
       [JSON.stringify(rows), Buffer.from(states.join(""))],
     );

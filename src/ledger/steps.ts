@@ -1,6 +1,7 @@
 import type { Needs } from "../audit/fold.js";
 import { newBook, type Workbench } from "../audit/workbench.js";
 import type { Attempt, Book, Claims, Pair, StepRow } from "../model/pair.js";
+import type { Traits } from "../model/traits.js";
 import { CopyRows } from "./copy-rows.js";
 import type { Sql } from "./database.js";
 
@@ -15,6 +16,7 @@ type State = [
   claims: Claims | 0,
   suspect: string | 0,
   counted: NonNullable<Pair["counted"]> | 0,
+  traits: Traits | 0,
 ];
 
 export interface StoredStep {
@@ -29,12 +31,18 @@ export interface StoredStep {
   request_id: string | null;
   method: string | null;
   agent_id: string | null;
+  host: string | null;
+  turn_id: string | null;
   tool: string | null;
+  ref: string | null;
+  approver: string | null;
+  approval: StepRow["approval"] | null;
   decision: StepRow["decision"] | null;
   outcome: StepRow["outcome"] | null;
   ran: StepRow["ran"];
   signature: StepRow["signature"] | null;
   policy_id: string | null;
+  policy_version: string | null;
   rule_id: string | null;
   reason_codes: string | null;
   failure: string | null;
@@ -42,7 +50,8 @@ export interface StoredStep {
 }
 
 const COLUMNS = `session_key, at, pair, attempt, record, error_code, payload_bytes, elapsed_ms, request_id, method,
-  agent_id, tool, decision, outcome, ran, signature, policy_id, rule_id, reason_codes, failure, state`;
+  agent_id, host, turn_id, tool, ref, decision, approver, approval, outcome, ran, signature, policy_id, policy_version,
+  rule_id, reason_codes, failure, state`;
 
 export const rowFrom = (stored: StoredStep): StepRow => ({
   requestId: (stored.request_id ?? stored.pair) || undefined,
@@ -50,9 +59,14 @@ export const rowFrom = (stored: StoredStep): StepRow => ({
   time: stored.at.getTime(),
   record: stored.record,
   agentId: stored.agent_id ?? undefined,
+  host: stored.host ?? undefined,
+  turnId: stored.turn_id ?? undefined,
   tool: stored.tool ?? undefined,
+  ref: stored.ref ?? undefined,
   decision: stored.decision ?? undefined,
+  approver: stored.approver ?? undefined,
   policyId: stored.policy_id ?? undefined,
+  policyVersion: stored.policy_version ?? undefined,
   ruleId: stored.rule_id ?? undefined,
   reasonCodes: stored.reason_codes === null ? undefined : JSON.parse(stored.reason_codes),
   errorCode: stored.error_code ?? undefined,
@@ -61,6 +75,7 @@ export const rowFrom = (stored: StoredStep): StepRow => ({
   signature: stored.signature ?? undefined,
   outcome: stored.outcome ?? undefined,
   ran: stored.ran,
+  approval: stored.approval ?? undefined,
   failure: stored.failure === null ? undefined : JSON.parse(stored.failure),
 });
 
@@ -153,7 +168,7 @@ export class Books {
     const pair = pairs.get(stored.pair) ?? { key: stored.pair, attempts: [], resendMarks: [], rows: [] };
     pairs.set(pair.key, pair);
     this.#stored.add(pair);
-    const [resendMarks, requestMark, answerMark, placeMark, hasEntries, span, claims, suspect, counted]: State =
+    const [resendMarks, requestMark, answerMark, placeMark, hasEntries, span, claims, suspect, counted, traits]: State =
       JSON.parse(stored.state);
     const row = rowFrom(stored);
     pair.rows.push(row);
@@ -170,6 +185,7 @@ export class Books {
       hasEntries: hasEntries ? true : undefined,
       span: span || undefined,
       suspect: suspect || undefined,
+      traits: traits || undefined,
     });
   }
 }
@@ -189,12 +205,18 @@ function addRows(rows: CopyRows, sessionKey: number, pair: Pair): void {
       .text(row.requestId === pair.key ? undefined : (row.requestId ?? ""))
       .text(row.method)
       .text(row.agentId)
+      .text(row.host)
+      .text(row.turnId)
       .text(row.tool)
+      .text(row.ref)
       .text(row.decision)
+      .text(row.approver)
+      .text(row.approval)
       .text(row.outcome)
       .text(row.ran)
       .text(row.signature)
       .text(row.policyId)
+      .text(row.policyVersion)
       .text(row.ruleId)
       .text(row.reasonCodes && JSON.stringify(row.reasonCodes))
       .text(row.failure && JSON.stringify(row.failure))
@@ -213,4 +235,5 @@ const stateOf = (pair: Pair | undefined, attempt: Attempt | undefined): State =>
   pair?.claims ?? 0,
   attempt?.suspect ?? 0,
   pair?.counted ?? 0,
+  attempt?.traits ?? 0,
 ];

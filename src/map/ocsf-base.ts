@@ -14,6 +14,7 @@ export type EventCode =
   | "failure"
   | "finding"
   | "note"
+  | "notice"
   | "checkpoint";
 
 /** Members whose value is undefined are absent: serialise with `JSON.stringify`. */

@@ -5,6 +5,7 @@ import { checkpointEvent } from "./ocsf-checkpoint.js";
 import { decisionEvent, type OcsfOptions } from "./ocsf-decisions.js";
 import { ambiguousAnswerEvent, failureEvent, findingEvent, rejectedEvent } from "./ocsf-findings.js";
 import { noteEvent } from "./ocsf-notes.js";
+import { noticeEvent } from "./ocsf-notices.js";
 import { addSource } from "./ocsf-source.js";
 import { type Exchange, errorAnswerEvent, handshakeEvent, stepEvent } from "./ocsf-steps.js";
 
@@ -13,6 +14,7 @@ export type { OcsfOptions };
 /** The OCSF events for one of ours, ready for `JSON.stringify`. The same event always gives the same result. */
 export function toOcsf(event: Event, options: OcsfOptions): OcsfEvent[] {
   if (event.kind === "checkpoint") return [checkpointEvent(event)];
+  if (event.kind === "notice") return [noticeEvent(event)];
   const { withoutCodes, content } = event.view ?? {};
   const all = sessionEvents(event, options);
   const kept = withoutCodes ? all.filter(({ metadata }) => !withoutCodes.includes(metadata.event_code)) : all;

@@ -5,6 +5,7 @@ import {
   type ClosedEvent,
   type Event,
   type FailureEvent,
+  isSessionEvent,
   type Place,
   ROOT_SPAN,
   type SessionEvent,
@@ -27,7 +28,7 @@ const MAX_FAILURE_EVENTS = 32;
 
 /** The spans for one event. The same event always gives the same spans. */
 export function toSpans(event: Event): Span[] {
-  if (event.kind === "checkpoint") return [];
+  if (!isSessionEvent(event)) return [];
   const spans = sessionSpans(event);
   for (const { attributes } of spans) addSourceAttributes(attributes, event);
   return spans;

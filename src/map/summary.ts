@@ -145,8 +145,11 @@ function* contentTexts(request: JsonObject, result: JsonObject): Generator<strin
 const summariseAsk = (details: JsonObject): DecisionSummary["ask"] => ({
   timeout_disposition: details.timeout_disposition === "allow" ? "allow" : "deny",
   timeout_seconds: asAmount(details.timeout_seconds),
-  approver_type: APPROVER_TYPES.find((known) => known === asObject(details.approver).type),
+  approver_type: approverType(details.approver),
 });
+
+export const approverType = (approver: unknown): string | undefined =>
+  APPROVER_TYPES.find((known) => known === asObject(approver).type);
 
 function summarisePolicy(reference: unknown): PolicyReference | undefined {
   if (!isObject(reference)) return undefined;

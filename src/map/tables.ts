@@ -51,6 +51,7 @@ type OwnActivity =
   | "error_answer"
   | "checkpoint"
   | "note"
+  | "notice"
   | FindingEvent["change"];
 type OwnRating =
   "error_answer" | "rejected_request" | "ambiguous_answer" | "fail_open_over_deny" | "violation_note" | Posture;

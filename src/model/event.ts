@@ -185,6 +185,24 @@ export interface CheckpointEvent {
   note: string;
 }
 
-export type Event = SessionEvent | CheckpointEvent;
+/** What acs-trail says of itself: an operational alarm, or that someone read content. It is in no session's trail. */
+export interface NoticeEvent {
+  kind: "notice";
+  /** The same whichever worker sees the same thing, so that it is recorded once. */
+  id: string;
+  /** Such as `content_read`. */
+  name: string;
+  time: number;
+  severity: Severity;
+  message: string;
+  /** The session that it concerns, if any. */
+  sessionId?: string;
+  details: Record<string, string | number | boolean>;
+}
+
+export type Event = SessionEvent | CheckpointEvent | NoticeEvent;
+export const isSessionEvent = (event: Event): event is SessionEvent =>
+  event.kind !== "checkpoint" && event.kind !== "notice";
+
 export type SessionEvent =
   StepEvent | AnswerEvent | FailureEvent | NoteEvent | FindingEvent | ClosedEvent | SpawnedEvent;

@@ -55,6 +55,8 @@ export interface CheckedRequest extends CheckedMessage {
   result?: { of: string; ran: boolean };
   /** On a request that carries an approval: the request that was held. */
   approves?: string;
+  /** The type of approver that the approval names. */
+  approver?: string;
   /** On subagentStart and subagentStop. */
   subagent?: { sessionId: string; finalHead?: string };
 }

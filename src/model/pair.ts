@@ -1,6 +1,7 @@
 import type { Decision } from "../acs/protocol.js";
 import type { Point } from "./session.js";
 import type { Failure, Outcome, Ran, SignatureStatus } from "./step.js";
+import type { Traits } from "./traits.js";
 import type { FaultCode } from "./verdict.js";
 
 /** What queries show of a step. */
@@ -11,9 +12,17 @@ export interface StepFields {
   /** The number, within its session's trail, of the first record that names the step. */
   record: number;
   agentId?: string;
+  /** Where its record was shipped from; of several, the first by name. */
+  host?: string;
+  turnId?: string;
   tool?: string;
+  /** The call that a result reports on or an approval submits again, or the subagent's session. */
+  ref?: string;
   decision?: Decision;
+  /** The type of approver: the one that an ask names, or that the request carrying an approval names. */
+  approver?: string;
   policyId?: string;
+  policyVersion?: string;
   ruleId?: string;
   reasonCodes?: string[];
   errorCode?: number;
@@ -34,6 +43,7 @@ export interface Attempt extends StepFields {
   suspect?: string;
   /** The name of its span, where that is not the usual one. */
   span?: string;
+  traits?: Traits;
 }
 
 /** What other records say about a pair. Any of it can come before the request. */
@@ -63,6 +73,8 @@ export interface StepRow extends StepFields {
   /** Absent on the row of a pair that only a result or an approval names. */
   outcome?: Outcome;
   ran: Ran;
+  /** How an ask or a defer ended. */
+  approval?: Claims["approval"];
   failure?: Failure;
 }
 

@@ -146,6 +146,8 @@ export interface Session {
   terms?: Terms;
   /** The agent reported that it carried on after a failed handshake. */
   unguarded?: true;
+  /** The sum of the decision failures that sessionEnd totals; absent if it gives no totals. */
+  reportedFailures?: number;
   dossier: Dossier;
   outcomes: Partial<Record<Outcome, number>>;
   decisions: Partial<Record<Decision, number>>;
@@ -179,6 +181,7 @@ export interface Summary {
   firstAt?: number;
   lastAt?: number;
   steps: number;
+  reportedFailures?: number;
   verdict?: Verdict;
   head?: string;
   sealed: boolean;

@@ -53,7 +53,7 @@ export function openKafkaSink(name: string, settings: KafkaSinkSettings, context
     name,
     limits: LIMITS,
     encode(event) {
-      const key = event.kind === "checkpoint" ? event.origin : event.sessionId;
+      const key = event.kind === "checkpoint" ? event.origin : (event.sessionId ?? event.kind);
       return toOcsf(event, context.ocsf).map((document) => ({ key, value: JSON.stringify(document) }));
     },
     sizeOf: ({ key, value }) => Buffer.byteLength(key) + Buffer.byteLength(value) + RECORD_OVERHEAD_BYTES,

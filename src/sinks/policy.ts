@@ -79,6 +79,7 @@ export function compileFilter(settings: FilterSettings): Filter {
 
   return (event) => {
     if (event.kind === "checkpoint") return always.has("checkpoints") ? event : undefined;
+    if (event.kind === "notice") return event;
     // Judged on the mapping's own output, so that a filter and a search in the SIEM cannot disagree.
     const parts = toOcsf(event, { allowClass: 6002 });
     const dropped = parts.filter((ocsf) => !passes(event, ocsf));

@@ -8,6 +8,7 @@ import { framesAt, type RecordPlace } from "../../ledger/content.js";
 import type { Database, Sql } from "../../ledger/database.js";
 import { type ContentRule, exportedContent } from "../../map/content.js";
 import type { AnswerEvent, Content, Event, StepEvent } from "../../model/event.js";
+import { isSessionEvent } from "../../model/event.js";
 
 type Step = StepEvent | AnswerEvent;
 
@@ -26,7 +27,7 @@ export async function withContent(database: Database, events: Event[], rule: Con
   return events.map((event, index) => {
     const content = searches[index]?.content;
     const isEmpty = !content || ("json" in content && content.json === "{}");
-    return isEmpty || event.kind === "checkpoint" ? event : { ...event, view: { ...event.view, content } };
+    return isEmpty || !isSessionEvent(event) ? event : { ...event, view: { ...event.view, content } };
   });
 }
 

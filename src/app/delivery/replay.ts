@@ -68,7 +68,7 @@ export class Replayer {
     const isSelected = (event: Event) =>
       event.time >= since &&
       event.time < until &&
-      (!sessionIds || (event.kind !== "checkpoint" && sessionIds.includes(event.sessionId)));
+      (!sessionIds || (event.kind !== "checkpoint" && sessionIds.includes(event.sessionId ?? "")));
     const end = await batchCount(this.database);
     for await (const entries of this.#read(await this.#firstBatch(selection, end), end)) {
       const { delivered, filtered, items, setAside } = await this.#carry(

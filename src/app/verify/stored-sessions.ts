@@ -143,6 +143,7 @@ class StoredSessionAudit {
       trail: [row.trail ?? EMPTY_TRAIL, trail],
       verdict: [row.verdict, this.#foundBroken ? "broken" : summary.verdict],
       steps: [row.steps, summary.steps],
+      reported_failures: [row.reported_failures, summary.reportedFailures],
       outcomes: [row.outcomes, summary.outcomes],
       sealed: [row.sealed, summary.sealed],
       chain_head: [row.head, summary.head],

@@ -5,7 +5,7 @@ import { asObject, asString, type JsonObject } from "../../acs/json.js";
 import { SUBAGENT_START, SUBAGENT_STOP, TOOL_CALL_REQUEST, TOOL_CALL_RESULT } from "../../acs/protocol.js";
 import { requestDeviations } from "../../acs/shapes/deviations.js";
 import type { Flaw } from "../../acs/strict-json.js";
-import { summariseRequest } from "../../map/summary.js";
+import { approverType, summariseRequest } from "../../map/summary.js";
 import type { CheckedRequest, Problem, Where } from "../../model/fact.js";
 import { markOf } from "../../model/mark.js";
 import { asLabel, label } from "../../model/text.js";
@@ -65,7 +65,9 @@ function addReferences(request: CheckedRequest, payload: JsonObject): void {
     const of = asId(payload.request_id_ref);
     if (of) request.result = { of, ran: payload.exit_status !== "blocked" };
   } else if (request.method === TOOL_CALL_REQUEST) {
-    request.approves = asId(asObject(payload.x_acs_lab_ask_answer).ask_request_id);
+    const approval = asObject(payload.x_acs_lab_ask_answer);
+    request.approves = asId(approval.ask_request_id);
+    request.approver = approverType(approval.approver);
   } else if (request.method === SUBAGENT_START || request.method === SUBAGENT_STOP) {
     const sessionId = asId(payload.subagent_session_id);
     const finalHead = isHash(payload.final_chain_hash) ? payload.final_chain_hash : undefined;
