@@ -1,13 +1,27 @@
 import { withLedger } from "../../app/open.js";
-import { grantWorker, versionOf } from "../../ledger/migrate.js";
+import { versionOf } from "../../ledger/migrate.js";
+import { type DutyName, grantDuty } from "../../ledger/roles.js";
+import { UserError } from "../../model/errors.js";
 import { printLines } from "../output.js";
 import type { Call } from "../program.js";
 
-export async function migrate({ options: { workerRole }, config }: Call<{ workerRole?: string }>): Promise<undefined> {
+const CAN: Record<DutyName, string> = {
+  worker: "run workers, and cannot change or remove evidence",
+  reader: "query the schema acs, and cannot read content or write",
+};
+
+export async function migrate({ options, config }: Call<{ [Duty in DutyName as `${Duty}Role`]?: string }>) {
+  const roles = (Object.keys(CAN) as DutyName[]).flatMap((duty) => {
+    const role = options[`${duty}Role`];
+    return role === undefined ? [] : [{ duty, role }];
+  });
+  if (new Set(roles.map(({ role }) => role)).size < roles.length) throw new UserError("Each duty needs its own role.");
   await withLedger(await config(), "create", async (database) => {
     await printLines([`The ledger is at schema version ${await versionOf(database)}.`]);
-    if (workerRole === undefined) return;
-    await grantWorker(database, workerRole);
-    await printLines([`The role ${workerRole} can now run workers, and cannot change or remove evidence.`]);
+    for (const { duty, role } of roles) {
+      await grantDuty(database, role, duty);
+      await printLines([`The role ${role} can now ${CAN[duty]}.`]);
+    }
   });
+  return undefined;
 }
