@@ -1,6 +1,6 @@
 import { parseCheckpoint } from "../evidence/checkpoint.js";
 import { SUPERSEDED } from "../model/intake.js";
-import type { Database } from "./database.js";
+import type { Database, Sql } from "./database.js";
 import { readLogHead } from "./log.js";
 
 export interface LedgerStatus {
@@ -78,12 +78,15 @@ export const readStatus = (database: Database): Promise<LedgerStatus> =>
          where name not like 'file:%' and next is not null order by 1`,
         [SUPERSEDED],
       ),
-      sinks: await sql.query(
-        `select name, h.events as offered, delivered, set_aside, filtered,
-           h.events - delivered - set_aside - filtered as waiting, items,
-           coalesce(ceil(extract(epoch from now() - b.received_at)), 0)::bigint as lag_seconds,
-           holder is not null and lease_until > now() as active, held, failing_since, last_error, last_error_at
-         from ledger.sinks s cross join ledger.head h left join ledger.batches b on b.seq = s.seq order by 1`,
-      ),
+      sinks: await readSinks(sql),
     };
   });
+
+export const readSinks = (sql: Sql): Promise<SinkStatus[]> =>
+  sql.query(
+    `select name, h.events as offered, delivered, set_aside, filtered,
+       h.events - delivered - set_aside - filtered as waiting, items,
+       coalesce(ceil(extract(epoch from now() - b.received_at)), 0)::bigint as lag_seconds,
+       holder is not null and lease_until > now() as active, held, failing_since, last_error, last_error_at
+     from ledger.sinks s cross join ledger.head h left join ledger.batches b on b.seq = s.seq order by 1`,
+  );
