@@ -1,0 +1,90 @@
+import { z } from "zod";
+import { isStorableId, MAX_ID_LENGTH } from "../text.js";
+import { CHECKS } from "../verdict.js";
+
+const count = z.int();
+const instant = z.iso.datetime().nullable();
+const storedId = z.string().refine(isStorableId, `must have 1 to ${MAX_ID_LENGTH} characters, and no NUL`);
+
+export const oneSession = z.strictObject({ session_id: storedId });
+export const oneStep = oneSession.extend({ request_id: storedId });
+export type OneStep = z.infer<typeof oneStep>;
+
+export const bundleInput = oneSession.extend({
+  subagents: z.stringbool().default(false).describe("Include its subagents' sessions, at any depth"),
+});
+
+const fault = z.object({
+  code: z.string(),
+  message: z.string(),
+  check: z.enum(CHECKS),
+  verdict: z.string(),
+  count,
+  request_id: z.string().nullable(),
+  record: count.optional().describe("The record's number in its session's trail"),
+  file: z.string().optional(),
+  line: count.nullable(),
+  stream: z.string().optional(),
+  position: count.optional(),
+});
+
+export const verificationAnswer = z.object({
+  session: z.object({
+    session_id: z.string(),
+    verdict: z.string().describe("As `verify` gives it, such as verified, incomplete, unverifiable or broken"),
+    steps: count,
+    checks: z.record(z.enum(CHECKS), z.string()).describe("A verdict for each check, or not_checked"),
+    faults: z.array(fault).describe("The first explains the verdict"),
+    agent_id: z.string().nullable(),
+    entries: count,
+    chain_head: z.string().nullable(),
+    signatures: z.object({ present: count, valid: count }),
+    outcomes: z.record(z.string(), count),
+    coverage: z
+      .object({
+        records: count,
+        anchored: count,
+        first_received_at: instant,
+        last_received_at: instant,
+        first_anchored_at: instant,
+        last_anchored_at: instant,
+      })
+      .optional(),
+    notes: z.array(z.string()),
+  }),
+  log: z.object({
+    origin: z.string().nullable(),
+    batches: count,
+    signed: count,
+    countersigned: z.boolean(),
+    extends: z.array(z.object({ size: count, source: z.string() })),
+    faults: z.array(fault),
+    notes: z.array(z.string()),
+  }),
+  limits: z.array(z.string()).describe("What a pass does not prove"),
+});
+export type Verification = z.infer<typeof verificationAnswer>;
+
+const checkpoint = z.object({
+  origin: z.string(),
+  size: count.describe("The batches that it covers"),
+  note: z.string().describe("The signed C2SP note"),
+  trusted: z.boolean().nullable().describe("Whether this worker's keys signed it; null if the worker has none"),
+});
+export type CheckpointRow = z.infer<typeof checkpoint>;
+
+export const checkpointsInput = z.strictObject({
+  limit: z.coerce.number().int().min(1).max(100).default(10),
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}:[^\0]*$/, "must be the `next` of an earlier page")
+    .optional(),
+});
+export type CheckpointsInput = z.infer<typeof checkpointsInput>;
+
+export const checkpointsAnswer = z.object({
+  newest: checkpoint.extend({ signed_at: instant }).nullable(),
+  rows: z.array(checkpoint).describe("Those that were sent to the sinks, newest first"),
+  next: z.string().nullable(),
+});
+export type Checkpoints = z.infer<typeof checkpointsAnswer>;
