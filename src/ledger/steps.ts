@@ -237,3 +237,10 @@ const stateOf = (pair: Pair | undefined, attempt: Attempt | undefined): State =>
   pair?.counted ?? 0,
   attempt?.traits ?? 0,
 ];
+
+/** Selects `StoredStep`s; `s` is the table of steps. */
+export const STORED_STEPS = "select * from ledger.steps s";
+
+/** Whether all that queries show of a stored step is what its pair says. It may throw on a row that was altered. */
+export const isStepOf = (stored: StoredStep, pair: Pair): boolean =>
+  JSON.stringify(rowFrom(stored)) === JSON.stringify(pair.rows[stored.attempt]);
