@@ -3,24 +3,28 @@ import { SUPERSEDED } from "../model/intake.js";
 import type { Database, Sql } from "./database.js";
 import { readLogHead } from "./log.js";
 
-export interface LedgerStatus {
+/** What a few single rows tell, however much the ledger holds. */
+export interface LedgerPulse {
   records: number;
   /** Records that a producer sent again, and that were stored only once. */
   resent: number;
   quarantined: number;
-  steps: number;
   events: number;
   batches: number;
+  checkpoint: { origin: string; size: number; signed_at: Date | null } | null;
+  sinks: SinkStatus[];
+}
+
+export interface LedgerStatus extends LedgerPulse {
+  steps: number;
   sessions: number;
   verdicts: Record<string, number>;
   outcomes: Record<string, number>;
   findings: Record<string, number>;
   quarantine: Record<string, number>;
-  checkpoint: { origin: string; size: number; signed_at: Date | null } | null;
   /** `next` is null for a stream that will have no more records. */
   streams: { name: string; next: number | null; updated_at: Date }[];
   files: number;
-  sinks: SinkStatus[];
 }
 
 /** In events: delivered + set_aside + filtered + waiting = offered. `items` counts the lines or spans sent. */
@@ -47,22 +51,19 @@ export const readStatus = (database: Database): Promise<LedgerStatus> =>
       Object.fromEntries(
         (await sql.query<{ name: string; count: number }>(text)).map(({ name, count }) => [name, count]),
       );
-    const [totals] = await sql.query<LedgerStatus>(
-      `select records, resent, quarantined, (select coalesce(sum(steps), 0)::bigint from ledger.sessions) as steps,
-         events, batches, (select count(*) from ledger.streams where name like 'file:%' and next is not null) as files
-       from ledger.head`,
+    const { steps = 0, files = 0 } = await counts(
+      `select 'steps' as name, coalesce(sum(steps), 0)::bigint as count from ledger.sessions
+       union all select 'files', count(*) from ledger.streams where name like 'file:%' and next is not null`,
     );
-    if (!totals) throw new Error("the table ledger.head has lost its row");
     const verdicts = await counts(
       "select verdict as name, count(*) from ledger.sessions where verdict is not null group by 1 order by 1",
     );
-    const { note, signed_at } = await readLogHead(sql);
-    const signed = note && parseCheckpoint(note);
     return {
-      ...totals,
+      ...(await readPulse(sql)),
+      steps,
+      files,
       sessions: Object.values(verdicts).reduce((sum, count) => sum + count, 0),
       verdicts,
-      checkpoint: signed ? { origin: signed.origin, size: signed.size, signed_at } : null,
       outcomes: await counts(
         `select o.key as name, sum(o.value::bigint)::bigint as count
          from ledger.sessions, json_each_text(outcomes::json) o group by 1 order by 1`,
@@ -78,11 +79,21 @@ export const readStatus = (database: Database): Promise<LedgerStatus> =>
          where name not like 'file:%' and next is not null order by 1`,
         [SUPERSEDED],
       ),
-      sinks: await readSinks(sql),
     };
   });
 
-export const readSinks = (sql: Sql): Promise<SinkStatus[]> =>
+export async function readPulse(sql: Sql): Promise<LedgerPulse> {
+  const [totals] = await sql.query<LedgerPulse>(
+    "select records, resent, quarantined, events, batches from ledger.head",
+  );
+  if (!totals) throw new Error("the table ledger.head has lost its row");
+  const { note, signed_at } = await readLogHead(sql);
+  const signed = note && parseCheckpoint(note);
+  const checkpoint = signed ? { origin: signed.origin, size: signed.size, signed_at } : null;
+  return { ...totals, checkpoint, sinks: await readSinks(sql) };
+}
+
+const readSinks = (sql: Sql): Promise<SinkStatus[]> =>
   sql.query(
     `select name, h.events as offered, delivered, set_aside, filtered,
        h.events - delivered - set_aside - filtered as waiting, items,

@@ -64,13 +64,16 @@ export function gaugesOf({ vitals, sourceUp, progress }: Readings, duties: Dutie
   gauge("ledger_quarantined", "Records ever quarantined.", [vitals.quarantined]);
   gauge("ledger_batches", "Batches in the ledger.", [vitals.batches]);
   if (duties.anchors) {
-    gauge("unanchored_batches", "Batches that no checkpoint covers.", [vitals.unanchoredBatches]);
-    gauge("unanchored_age_seconds", "Age of the oldest batch that no checkpoint covers.", [vitals.unanchoredAge]);
-  }
-  if (vitals.checkpointAge !== null) {
-    gauge("checkpoint_age_seconds", "Age of the newest checkpoint. It grows on an idle ledger.", [
-      vitals.checkpointAge,
+    gauge("unanchored_batches", "Batches that no checkpoint covers.", [
+      vitals.batches - (vitals.checkpoint?.size ?? 0),
     ]);
+    gauge("unanchored_age_seconds", "Age of the oldest batch that no checkpoint covers.", [
+      vitals.ages?.unanchored ?? 0,
+    ]);
+  }
+  const checkpointAge = vitals.ages?.checkpoint ?? undefined;
+  if (checkpointAge !== undefined) {
+    gauge("checkpoint_age_seconds", "Age of the newest checkpoint. It grows on an idle ledger.", [checkpointAge]);
   }
   const sinks = vitals.sinks.filter(({ name }) => duties.sinks.includes(name));
   for (const [name, help, read] of SINK_GAUGES) {
