@@ -1,4 +1,3 @@
-import type { FastifyInstance, onRequestAsyncHookHandler } from "fastify";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import type { Database } from "../../ledger/database.js";
 import { streamPositions } from "../../ledger/streams.js";
@@ -18,6 +17,7 @@ export interface MetricsOptions extends Duties {
 
 /** One worker's metrics. docs/metrics.md lists them. */
 export class Metrics {
+  readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
   readonly observer = new WorkCounters();
   readonly #gauges: () => Promise<Registry>;
 
@@ -37,13 +37,6 @@ export class Metrics {
       const [vitals, ends, progress] = await Promise.all([readLedger(), readEnds(), readProgress()]);
       return gaugesOf({ vitals, sourceUp: ends !== undefined, progress }, duties);
     };
-  }
-
-  /** `guard` decides who may scrape. */
-  addRoute(server: FastifyInstance, guard: onRequestAsyncHookHandler): void {
-    server.get("/metrics", { onRequest: guard }, async (_, reply) =>
-      reply.type(Registry.PROMETHEUS_CONTENT_TYPE).send(await this.scrape()),
-    );
   }
 
   /** Answers within seconds, whichever services are down. */
