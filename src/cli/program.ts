@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { PRODUCT } from "../map/tables.js";
 import { CHECKS } from "../model/verdict.js";
+import { declareCustody } from "./declare/custody.js";
 import { declareDelivery } from "./declare/delivery.js";
 import { declareIntake } from "./declare/intake.js";
 import { json, listed, number, repeated, running } from "./declare/shared.js";
@@ -128,12 +129,7 @@ program
 declareShip(program);
 declareIntake(program);
 declareDelivery(program);
-
-program
-  .command("migrate")
-  .description("create or upgrade the ledger's tables, as the database's owner")
-  .option("--worker-role <role>", "give this role a worker's rights, which cannot change or remove evidence")
-  .action(running(async () => (await import("./commands/migrate.js")).migrate));
+declareCustody(program);
 
 program
   .command("simulate")
