@@ -1,5 +1,6 @@
 import { parseGuardianKeys } from "../audit/check/guardian-keys.js";
 import { Keyring } from "../audit/check/keyring.js";
+import type { RuleSettings } from "../audit/rules/rule.js";
 import { UserError } from "../model/errors.js";
 import type { Policy } from "../model/session.js";
 import { quoted } from "../model/text.js";
@@ -7,10 +8,11 @@ import type { Config } from "./config/schema.js";
 import { MAX_KEY_FILE_BYTES } from "./keys/key-store.js";
 import { readSmallFile } from "./keys/read-small-file.js";
 
-/** What a verdict depends on, besides the records. */
+/** What verdicts and findings depend on, besides the records. */
 export interface Checking {
   keyring: Keyring;
   policy: Policy;
+  rules?: RuleSettings;
 }
 
 /** ACS §10. */
@@ -35,6 +37,7 @@ export async function loadChecking(config: Config): Promise<Checking> {
       // Otherwise stripping every signature would hide a downgrade.
       requireSignatures: (config.require_signatures ?? hasPublicKeys) || undefined,
     },
+    rules: config.rules,
   };
 }
 

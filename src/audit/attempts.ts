@@ -3,6 +3,7 @@ import { markOf } from "../model/mark.js";
 import type { Attempt, Pair, StepFields } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
 import type { SignatureStatus } from "../model/step.js";
+import type { Traits } from "../model/traits.js";
 import { isSound } from "./dossier.js";
 import type { Entry } from "./evidence.js";
 import { isAccepted, isRefusal } from "./outcome.js";
@@ -14,6 +15,7 @@ export interface Match extends Pick<Entry, "relation" | "linked" | "conflicting"
 
 const HEAD = "#";
 export const headMark = (head: string): string => HEAD + head.slice(0, 20);
+export const isHeadMark = (mark: string | undefined): boolean => mark?.startsWith(HEAD) ?? false;
 
 /**
  * Finds what a pair already holds of an exchange. Both parties can record the same one, and a request can be
@@ -48,12 +50,12 @@ export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, out
       verdict &&
       known.decision &&
       known.decision !== verdict &&
-      !known.placeMark?.startsWith(HEAD) &&
+      !isHeadMark(known.placeMark) &&
       known.placeMark !== placeMark;
     const conflicting = same.some((known) => (head === undefined ? contradicts(known) : known.placeMark === placeMark));
     return { relation: "new", conflicting, placeMark };
   }
-  const linked = earlier.hasEntries ? "entries" : earlier.placeMark?.startsWith(HEAD) ? "head" : undefined;
+  const linked = earlier.hasEntries ? "entries" : isHeadMark(earlier.placeMark) ? "head" : undefined;
   const conflicting = linked !== undefined && head !== undefined && earlier.placeMark !== placeMark;
   return { earlier, relation: copy ? "copy" : "answers", linked, conflicting, placeMark };
 }
@@ -80,7 +82,11 @@ export const newAttempt = (request: CheckedRequest, record: number, suspect?: st
   signature: request.signature.status,
   requestMark: request.mark,
   suspect,
+  traits: keptOf(request.traits),
 });
+
+const keptOf = ({ input, provenance, totals }: Traits): Traits | undefined =>
+  (input ?? (provenance || totals)) === undefined ? undefined : { input, provenance: provenance || undefined, totals };
 
 /** Both parties can ship a step, in either order, so the choice between their hosts goes by name. */
 export function noteHost(step: StepFields, host: string | undefined): void {
@@ -92,8 +98,14 @@ const WORST_FIRST: SignatureStatus[] = ["invalid", "missing", "unchecked", "vali
 export function updateAttempt(attempt: Attempt, { request, answer, entries }: Exchange, match: Match): void {
   if (!match.linked && (entries || match.relation !== "copy")) attempt.placeMark = match.placeMark;
   if (entries) attempt.hasEntries = true;
+  if (entries?.extendsUnapproved) attempt.traits = { ...attempt.traits, extendsUnapproved: true };
   if (!answer || match.relation === "copy") return;
   const { decision, errorCode } = answer.summary;
+  if (answer.traits) attempt.traits = { ...attempt.traits, ...answer.traits };
+  if (attempt.traits?.input && decision?.decision !== "ask" && decision?.decision !== "defer") {
+    attempt.traits.input = undefined;
+    if (Object.values(attempt.traits).every((trait) => trait === undefined)) attempt.traits = undefined;
+  }
   const [policy] = decision?.policy_references ?? [];
   attempt.answerMark = answer.mark;
   attempt.signature = WORST_FIRST.find((one) => one === request.signature.status || one === answer.signature.status);

@@ -8,8 +8,9 @@ import type { Origin } from "../model/raw.js";
 import type { Waiting } from "../model/session.js";
 import { LATEST } from "../model/time.js";
 import { aboutOf, matchAttempt, newAttempt, noteHost, updateAttempt } from "./attempts.js";
+import { claimsOf } from "./claims.js";
 import { file, isOutsider, isSound } from "./dossier.js";
-import { announce, claimFailure, claimsOf, newFailures, place, placeAgain } from "./failures.js";
+import { announce, claimFailure, newFailures, place, placeAgain } from "./failures.js";
 import { rejoin } from "./logged-entries.js";
 import { isAccepted, isRefusal } from "./outcome.js";
 import { foldReferences } from "./references.js";
@@ -88,6 +89,7 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
       claims.repeats = (claims.repeats ?? 0) + 1;
     }
     rejoin(session.dossier.all, pair);
+    bench.observe({ exchange, pair, attempt, isNew: !earlier, isAnswer: answer !== undefined && relation !== "copy" });
   });
 
   // The step is put among the waiting first, so that its failures are placed on it.

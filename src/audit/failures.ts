@@ -1,7 +1,8 @@
 import { hasSpan } from "../map/tables.js";
 import { ROOT_SPAN, type StepEvent } from "../model/event.js";
-import type { Claims, Pair, StepFields } from "../model/pair.js";
+import type { Pair, StepFields } from "../model/pair.js";
 import type { Failure } from "../model/step.js";
+import { claimsOf } from "./claims.js";
 import { failuresOf, isAccepted, isNews, sameFailure } from "./outcome.js";
 import { leave, touchRoot } from "./trace.js";
 import { spanOf } from "./waiting.js";
@@ -15,11 +16,6 @@ export function newFailures(bench: Workbench, pair: Pair, change: () => void): F
   change();
   bench.rejudge(pair);
   return failuresOf(pair, bench.session.terms).filter((failure) => isNews(failure, before));
-}
-
-export function claimsOf(pair: Pair, about: StepFields): Claims {
-  pair.claims ??= { about };
-  return pair.claims;
 }
 
 /** What `lead` lacks is taken from `rest`. */

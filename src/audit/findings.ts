@@ -1,41 +1,63 @@
-import type { Finding, FindingEvent } from "../model/event.js";
+import { type Finding, type FindingEvent, SEVERITIES, type Severity } from "../model/event.js";
 import type { RaisedFinding } from "../model/session.js";
 import { RULES } from "./rules/index.js";
+import type { Rule, Sighting } from "./rules/rule.js";
 import type { Workbench } from "./workbench.js";
 
 /**
- * Exports what the rules now see differently. A new or retracted finding leaves at once. A changed count waits until
- * it has been stale since `staleBefore`, so that a session with a fault on every step does not flood the SIEM.
+ * Exports what the rules now see differently. A finding that is new, retracted or more severe leaves at once. Any other
+ * change waits until it has been stale since `staleBefore`, so that a fault on every step does not flood the SIEM.
  */
 export function review(bench: Workbench, staleBefore = -1): void {
   const { session } = bench;
-  for (const { name: rule, severity, title, advice, review: look } of RULES) {
-    const sightings = look(session);
-    for (const sighting of sightings) {
-      const finding: Finding = { rule, severity, title, advice, ...sighting };
-      let raised = session.findings.find((known) => isSame(known.finding, finding));
-      if (!raised) {
-        raised = { finding, version: 0, retracted: true };
-        session.findings.push(raised);
-      }
-      if (raised.retracted) publish(bench, raised, finding, "raised");
-      else if (isCurrent(raised.finding, finding)) raised.staleSince = undefined;
-      else {
-        raised.staleSince ??= session.touchedAt;
-        if (raised.staleSince <= staleBefore) publish(bench, raised, finding, "updated");
-      }
-    }
+  session.provisionalSince = undefined;
+  for (const rule of RULES) {
+    if (bench.rules[rule.name]?.enabled === false) continue;
+    const sightings = rule.review(session);
+    if (sightings) for (const sighting of sightings) weigh(bench, rule, sighting, staleBefore);
     for (const raised of session.findings) {
       const { finding, retracted } = raised;
-      const gone = finding.rule === rule && !sightings.some(({ episode }) => episode === finding.episode);
+      const gone = finding.rule === rule.name && !sightings?.some(({ episode }) => episode === finding.episode);
       if (gone && !retracted) publish(bench, raised, finding, "retracted");
     }
   }
 }
 
-const isSame = (a: Finding, b: Finding) => a.rule === b.rule && a.episode === b.episode;
+function weigh(bench: Workbench, rule: Rule, sighting: Sighting, staleBefore: number): void {
+  const { session } = bench;
+  const { episode, description, requestId, count, time, asSevereAs = rule, provisionalSince = 0 } = sighting;
+  let raised = session.findings.find(({ finding }) => finding.rule === rule.name && finding.episode === episode);
+  if ((!raised || raised.retracted) && provisionalSince > session.settledAt) {
+    session.provisionalSince = Math.min(session.provisionalSince ?? session.touchedAt, provisionalSince);
+    return;
+  }
+  const [own, other] = [severityOf(bench, rule), severityOf(bench, asSevereAs)];
+  const { name, title, advice } = rule;
+  const severity = isAbove(other, own) ? other : own;
+  const finding: Finding = { rule: name, severity, title, advice, episode, description, requestId, count, time };
+  if (!raised) {
+    raised = { finding, version: 0, retracted: true };
+    session.findings.push(raised);
+  }
+  if (raised.retracted) publish(bench, raised, finding, "raised");
+  else if (isCurrent(raised.finding, finding)) raised.staleSince = undefined;
+  else {
+    raised.staleSince ??= session.touchedAt;
+    const isDue = raised.staleSince <= staleBefore || isAbove(severity, raised.finding.severity);
+    if (isDue) publish(bench, raised, finding, "updated");
+  }
+}
+
+const severityOf = ({ rules }: Workbench, { name, severity }: Rule) => rules[name]?.severity ?? severity;
+const isAbove = (a: Severity, b: Severity) => a !== b && SEVERITIES.indexOf(a) > SEVERITIES.indexOf(b);
+
 const isCurrent = (a: Finding, b: Finding) =>
-  a.count === b.count && a.requestId === b.requestId && a.description === b.description;
+  a.count === b.count &&
+  a.requestId === b.requestId &&
+  a.severity === b.severity &&
+  a.description === b.description &&
+  // A finding that names no step takes its time from the session, which moves.
+  (a.time === b.time || a.requestId === undefined);
 
 function publish(
   { session, emit }: Workbench,

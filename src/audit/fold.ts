@@ -11,23 +11,18 @@ import { review } from "./findings.js";
 import { failuresOf, isNews } from "./outcome.js";
 import { addTo } from "./remarks.js";
 import { foldReport, onceMemo, replayKey, reportKey } from "./reports.js";
+import { RULES } from "./rules/index.js";
 import { finalHeadOf } from "./subagents.js";
 import { linkToSpawner, turnMemo } from "./trace.js";
 import { limitWaiting } from "./waiting.js";
-import type { Workbench } from "./workbench.js";
+import type { Needs, Workbench } from "./workbench.js";
 
 // The live worker, `verify` and `convert` all fold records through here, so they cannot disagree.
 
+export type { Needs };
+
 const MAX_RESEND_MARKS = 64;
 const MAX_FINAL_HEADS = 4;
-
-/** What a store must load of one session before it folds. */
-export interface Needs {
-  pairs: Set<string>;
-  memos: Set<string>;
-  /** The session's terms may change, and with them the outcome of every step. */
-  allPairs: boolean;
-}
 
 export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): void {
   const needs = needsOf(fact.sessionId);
@@ -43,6 +38,7 @@ export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): voi
   if (approves !== undefined) needs.pairs.add(pairKey(approves));
   if (fact.failure) needs.pairs.add(refusalKey(fact));
   if (summary.turnId !== undefined) needs.memos.add(turnMemo(summary.turnId));
+  for (const rule of RULES) rule.needs?.(fact, needs);
   if (method === HELLO) needs.allPairs = true;
   const spawn = spawnOf(fact);
   const child = spawn?.sessionId ?? finalHeadOf(fact)?.child;

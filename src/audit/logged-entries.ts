@@ -3,7 +3,7 @@ import type { Report } from "../model/fact.js";
 import type { Pair } from "../model/pair.js";
 import type { Evidence, Point, Segment } from "../model/session.js";
 import type { LoggedEntry } from "../model/testimony.js";
-import { headMark } from "./attempts.js";
+import { headMark, isHeadMark } from "./attempts.js";
 import { addSegment, supplyEntries } from "./chain.js";
 import { fileUnsigned } from "./dossier.js";
 import { isAccepted } from "./outcome.js";
@@ -64,7 +64,7 @@ export function rejoin(evidence: Evidence, pair: Pair): void {
       ({ method, tool, placeMark }) =>
         method === (entry.method ?? method) &&
         (tool === undefined || tool === (entry.tool ?? tool)) &&
-        (!placeMark?.startsWith("#") || placeMark === entry.head),
+        (!isHeadMark(placeMark) || placeMark === entry.head),
     );
   const unmatched =
     attempts.length < entries.length ? "exchange_missing" : entries.every(agrees) ? undefined : "entry_mismatch";

@@ -7,6 +7,8 @@ import { StreamMemory } from "../model/stream-memory.js";
 import type { Keyring } from "./check/keyring.js";
 import { type Desk, foldRecord } from "./fold.js";
 import { read } from "./reader.js";
+import type { RuleSettings } from "./rules/rule.js";
+import { exportStanding, isStandingEvent, type Standing, standingName } from "./standing.js";
 import { tick } from "./tick.js";
 import { newBook, newSession, Workbench } from "./workbench.js";
 
@@ -15,7 +17,12 @@ export class MemoryDesk implements Desk {
   readonly #sessions = new Map<string, { bench: Workbench; records: number }>();
   readonly #pairings = new Map<string, Pairing>();
 
-  constructor(private readonly emit: (event: SessionEvent) => void = () => {}) {}
+  readonly #standing = new Map<string, Standing>();
+
+  constructor(
+    private readonly emit: (event: SessionEvent) => void = () => {},
+    private readonly rules: RuleSettings = {},
+  ) {}
 
   /** Reads and folds one record. */
   take(raw: Raw, keyring: Keyring, policy: Policy): Reading {
@@ -46,6 +53,15 @@ export class MemoryDesk implements Desk {
     return ++this.#entry(sessionId).records;
   }
 
+  readonly #export = (event: SessionEvent): void => {
+    if (!isStandingEvent(event)) return this.emit(event);
+    const name = standingName(event.finding);
+    const standing = this.#standing.get(name) ?? { sessions: 0, changes: 0 };
+    this.#standing.set(name, standing);
+    const kept = exportStanding(standing, event);
+    if (kept) this.emit(kept);
+  };
+
   #newPairing(continues: string | undefined): Pairing {
     const memory = new StreamMemory([], false);
     const earlier = continues === undefined ? undefined : this.#pairings.get(continues);
@@ -56,7 +72,7 @@ export class MemoryDesk implements Desk {
   #entry(sessionId: string) {
     let entry = this.#sessions.get(sessionId);
     if (!entry) {
-      entry = { bench: new Workbench(newSession(sessionId), newBook(), this.emit), records: 0 };
+      entry = { bench: new Workbench(newSession(sessionId), newBook(), this.#export, this.rules), records: 0 };
       this.#sessions.set(sessionId, entry);
     }
     return entry;

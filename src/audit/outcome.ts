@@ -1,5 +1,6 @@
 import { HELLO, isHandshakeRefusal, isStep, PRE_TRUST_REFUSALS } from "../acs/protocol.js";
 import type { Attempt, Claims, Pair, StepFields, StepRow } from "../model/pair.js";
+import { matchesAny } from "../model/patterns.js";
 import type { Session } from "../model/session.js";
 import type { Failure, Outcome, Ran, Terms } from "../model/step.js";
 
@@ -109,10 +110,8 @@ function verdictOutcome(attempt: Partial<Attempt>, claims: Claims | undefined, s
   return "decided";
 }
 
-function evaluates({ methodsEvaluated }: Terms, method: string): boolean {
-  if (!methodsEvaluated || methodsEvaluated.includes(method)) return true;
-  return methodsEvaluated.some((listed) => listed.endsWith("*") && method.startsWith(listed.slice(0, -1)));
-}
+export const evaluates = ({ methodsEvaluated }: Terms, method: string): boolean =>
+  !methodsEvaluated || matchesAny(methodsEvaluated, method);
 
 const rowOf = (
   step: StepFields,

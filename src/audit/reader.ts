@@ -173,10 +173,11 @@ function wholeExchange(message: WholeExchange, scene: Scene): Exchange | Problem
 }
 
 /** A trace's toolCallResult span tells, as the request itself would, that its call ran. */
-function resultIn({ format, sessionId, time, step }: Statement): Statement[] {
+function resultIn({ format, sessionId, requestId: id, time, step }: Statement): Statement[] {
   const { "acs.request_id_ref": requestId, "acs.exit_status": status } = step?.request.details ?? {};
   if (requestId === undefined || isRefusal(step?.answer?.errorCode)) return [];
-  return [{ kind: "statement", format, sessionId, requestId, time, result: status === "blocked" ? "blocked" : "ran" }];
+  const result = status === "blocked" ? "blocked" : "ran";
+  return [{ kind: "statement", format, sessionId, requestId, time, result, resultIn: asLabel(id) ?? "" }];
 }
 
 function report(statement: Statement, scene: Scene): Report | Problem {

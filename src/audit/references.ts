@@ -1,7 +1,7 @@
 import type { Exchange } from "../model/fact.js";
 import { pairKey } from "../model/mark.js";
-import type { Attempt, Claims } from "../model/pair.js";
-import { claimsOf } from "./failures.js";
+import type { Attempt, Claims, Pair } from "../model/pair.js";
+import { claimsOf, noteResultIn } from "./claims.js";
 import { isAccepted } from "./outcome.js";
 import type { Workbench } from "./workbench.js";
 
@@ -10,13 +10,18 @@ const MAX_UNANSWERED_RESULTS = 16;
 /** A result tells that its call ran; a request that carries an approval tells how a held call ended. */
 export function foldReferences(bench: Workbench, { request }: Exchange, attempt: Attempt, record: number): void {
   const { result, approves, time, mark } = request;
-  const claims = (requestId: string, change: (claims: Claims) => void) => {
+  const claims = (requestId: string, change: (claims: Claims, pair: Pair) => void) => {
     const pair = bench.pair(pairKey(requestId));
     if (!isAccepted(attempt) && !pair.claims) return;
-    change(claimsOf(pair, { requestId, time, record }));
+    change(claimsOf(pair, { requestId, time, record }), pair);
     bench.rejudge(pair);
   };
-  if (result) claims(result.of, (known) => noteResult(known, mark, result.ran ? "ran" : "blocked", attempt));
+  if (result) {
+    claims(result.of, (known, pair) => {
+      noteResult(known, mark, result.ran ? "ran" : "blocked", attempt);
+      if (isAccepted(attempt)) noteResultIn(pair, known, request.requestId);
+    });
+  }
   const { decision } = attempt;
   if (approves !== undefined && decision && decision !== "ask" && decision !== "defer") {
     claims(approves, (known) => {

@@ -1,14 +1,16 @@
-import { REPLAY_DETECTED } from "../acs/protocol.js";
+import { isStep, REPLAY_DETECTED } from "../acs/protocol.js";
 import type { StepEvent } from "../model/event.js";
 import type { Report } from "../model/fact.js";
 import { pairKey } from "../model/mark.js";
 import type { Claims, Pair, StepFields } from "../model/pair.js";
 import { LATEST } from "../model/time.js";
 import { noteHost } from "./attempts.js";
+import { claimsOf, noteResultIn } from "./claims.js";
 import type { Arrival } from "./exchange.js";
-import { announce, claimFailure, claimsOf, merged, newFailures, place } from "./failures.js";
+import { announce, claimFailure, merged, newFailures, place } from "./failures.js";
 import { foldEntry, rejoin } from "./logged-entries.js";
 import { isAccepted, isRefusal } from "./outcome.js";
+import { noteFailure } from "./pulse.js";
 import { leave } from "./trace.js";
 import { stopWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
@@ -44,10 +46,13 @@ export function foldReport(bench: Workbench, pair: Pair, report: Report, { origi
     const claims = claimsOf(pair, about);
     if (failure && !rejected) claimFailure(pair, failure, about);
     claimRest(claims, report, about);
+    if (report.resultIn !== undefined) noteResultIn(pair, claims, report.resultIn);
     noteHost(claims.about, origin.host);
     if (entry) foldEntry(bench, pair, report, entry, origin.sender);
     rejoin(session.dossier.all, pair);
   });
+
+  if (failure && !rejected && isStep(report.method ?? "")) noteFailure(session, time, report.requestId);
 
   const waiting = step && told === undefined ? describe(bench, pair, report, step) : undefined;
   const parents = fresh.map((one) => place(bench, pair, one, time));
@@ -56,7 +61,7 @@ export function foldReport(bench: Workbench, pair: Pair, report: Report, { origi
   for (const [index, one] of fresh.entries()) announce(bench, pair, one, time, parents[index]);
   if (note) {
     const row = pair.rows.find(({ outcome }) => outcome !== "rejected");
-    const changes = report.result ?? report.ungoverned ?? report.approval;
+    const changes = report.result ?? report.approval ?? report.ungoverned;
     const { format, sessionId, requestId, method = row?.method, tool = row?.tool } = report;
     const event = {
       kind: "note",
@@ -106,7 +111,7 @@ function claimRest(
 ): void {
   if (result && claims.result !== "ran") claims.result = result;
   if (approval && claims.approval !== "granted") claims.approval = approval;
-  if (ungoverned) claims.ungoverned = true;
+  if (ungoverned && claims.ungoverned !== "unevaluated") claims.ungoverned = ungoverned;
   if (step || (entry && !note) || ungoverned || approval) claims.isStep = true;
   claims.about = merged(claims.about, about);
 }

@@ -1,5 +1,6 @@
 import { canonical } from "../acs/canonical.js";
 import type { Session, Summary } from "../model/session.js";
+import { reportedFailures } from "./rules/failures-underreported.js";
 import { assess, hasVerdict, headOf, isSealed, stepsOf } from "./verdict.js";
 
 export const summarise = (session: Session): Summary => ({
@@ -7,7 +8,7 @@ export const summarise = (session: Session): Summary => ({
   firstAt: session.seen?.[0],
   lastAt: session.seen?.[1],
   steps: stepsOf(session),
-  reportedFailures: session.reportedFailures,
+  reportedFailures: reportedFailures(session),
   verdict: hasVerdict(session) ? assess(session).verdict : undefined,
   head: headOf(session),
   sealed: isSealed(session),

@@ -1,10 +1,10 @@
 import type { Session } from "../model/session.js";
 import { review } from "./findings.js";
-import type { Needs } from "./fold.js";
+import { exhausted } from "./tallies.js";
 import { closeOpenSpans, hasOpenSpans, turnMemo } from "./trace.js";
 import { assess, isPlainlyIntact } from "./verdict.js";
 import { stopWaiting } from "./waiting.js";
-import type { Workbench } from "./workbench.js";
+import type { Needs, Workbench } from "./workbench.js";
 
 export interface Patience {
   /** How long a gap, or a step with no answer, may wait for a late record. */
@@ -22,6 +22,7 @@ export function tick(bench: Workbench, now: Tick, patience: Patience): void {
   session.settledAt = Math.max(session.settledAt, Math.min(expired, session.touchedAt));
   for (const step of session.waiting.filter(({ since }) => since <= expired)) stopWaiting(bench, step);
   if (now === "end_of_input" || now >= idleAt(session, patience)) closeOpenSpans(bench);
+  bench.refillTallies();
   review(bench, expired);
 }
 
@@ -29,6 +30,8 @@ export function tick(bench: Workbench, now: Tick, patience: Patience): void {
 export function dueAt(session: Session, patience: Patience): number | undefined {
   const gaps = isPlainlyIntact(session) ? [] : assess(session).faults.map((fault) => fault.provisionalSince);
   const since = Math.min(
+    session.provisionalSince ?? Number.POSITIVE_INFINITY,
+    exhausted(session).length > 0 ? session.touchedAt : Number.POSITIVE_INFINITY,
     ...session.waiting.map((step) => step.since),
     ...session.findings.map(({ staleSince }) => staleSince ?? Number.POSITIVE_INFINITY),
     ...gaps.filter((time): time is number => time !== undefined && time > session.settledAt),
@@ -40,8 +43,12 @@ export function dueAt(session: Session, patience: Patience): number | undefined 
   return Number.isFinite(due) ? due : undefined;
 }
 
-/** Any fold can send a waiting step on its way, so these are loaded with every session. */
-export function addWaitingNeeds({ waiting }: Session, needs: Needs): void {
+/** What any fold or tick may touch, and so is loaded with every session. */
+export function addWaitingNeeds(session: Session, needs: Needs): void {
+  const { waiting, compactions = [] } = session;
+  // Only a tick names no pair, and only a tick looks these up.
+  if (needs.pairs.size === 0) needs.earliest = new Set(exhausted(session));
+  for (const { pair } of compactions) needs.pairs.add(pair);
   for (const { pair, event } of waiting) {
     needs.pairs.add(pair);
     if (event.request?.turnId !== undefined) needs.memos.add(turnMemo(event.request.turnId));

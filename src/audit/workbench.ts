@@ -4,10 +4,23 @@ import type { Book, Pair, StepRow } from "../model/pair.js";
 import type { Session } from "../model/session.js";
 import { newDossier } from "./dossier.js";
 import { judge } from "./outcome.js";
-import { addTo } from "./remarks.js";
+import { noteFailure } from "./pulse.js";
 import { RULES } from "./rules/index.js";
+import type { Counts, Filed, Rule, RuleSettings } from "./rules/rule.js";
+import { exhausted, recount, refill } from "./tallies.js";
 
 const COUNTING_RULES = RULES.filter(({ count }) => count);
+const OBSERVING_RULES = RULES.filter(({ observe }) => observe);
+
+/** What a store must load of one session before it folds. */
+export interface Needs {
+  pairs: Set<string>;
+  memos: Set<string>;
+  /** The session's terms may change, and with them the outcome of every step. */
+  allPairs: boolean;
+  /** Tallies, for each of which the earliest pairs that it counts. */
+  earliest?: Set<string>;
+}
 
 export const newSession = (id: string): Session => ({
   id,
@@ -34,6 +47,7 @@ export class Workbench {
     readonly session: Session,
     readonly book: Book,
     private readonly take: (event: SessionEvent) => void,
+    readonly rules: RuleSettings = {},
   ) {}
 
   readonly emit = (event: SessionEvent): void => {
@@ -56,6 +70,8 @@ export class Workbench {
     pair.rows = judge(pair, this.session);
     for (const row of pair.rows) this.#count(row, 1);
     this.#tally(pair);
+    for (const [index, { failure, method = "", time, requestId }] of pair.rows.entries())
+      if (failure && index < pair.attempts.length && isStep(method)) noteFailure(this.session, time, requestId);
     this.changedPairs.add(pair);
   }
 
@@ -64,20 +80,33 @@ export class Workbench {
     this.changedMemos.add(memo);
   }
 
-  #tally(pair: Pair): void {
-    for (const { name, count } of COUNTING_RULES) {
-      const [before, now] = [pair.counted?.[name] ?? 0, count?.(pair) ?? 0];
-      if (before === now) continue;
-      pair.counted = { ...pair.counted, [name]: now };
-      this.session.tallies ??= {};
-      const tally = this.session.tallies[name] ?? { count: 0, samples: [] };
-      const total = tally.count + now - before;
-      const { requestId, time = 0 } = pair.rows[0] ?? {};
-      if (before === 0) addTo(tally, { requestId, time, mark: pair.key });
-      if (now === 0) tally.samples = tally.samples.filter(({ mark }) => mark !== pair.key);
-      if (total > 0) this.session.tallies[name] = { ...tally, count: total };
-      else delete this.session.tallies[name];
+  observe(filed: Filed): void {
+    for (const rule of OBSERVING_RULES) rule.observe?.(filed, this);
+  }
+
+  /** Finds the earliest steps again for the tallies that have lost theirs. */
+  refillTallies(): void {
+    for (const key of exhausted(this.session)) {
+      const pairs = [...this.book.pairs.values()].filter(({ counted }) => counted?.[key]);
+      refill(
+        this.session,
+        key,
+        pairs.map((pair) => sampleOf(pair, key)),
+      );
     }
+  }
+
+  #tally(pair: Pair): void {
+    let now: Counts | undefined;
+    for (const rule of COUNTING_RULES) {
+      const counts = rule.count?.(pair, this.session);
+      if (counts) now = { ...now, ...counts };
+    }
+    const before = pair.counted;
+    if (!before && !now) return;
+    pair.counted = now;
+    for (const key in { ...before, ...now })
+      recount(this.session, key, sampleOf(pair, key), before?.[key] ?? 0, now?.[key] ?? 0);
   }
 
   #count({ outcome, decision, method }: StepRow, change: number): void {
@@ -85,6 +114,13 @@ export class Workbench {
     add(this.session.outcomes, outcome, change);
     if (decision) add(this.session.decisions, decision, change);
   }
+}
+
+const BY_NAME = new Map<string, Rule>(RULES.map((rule) => [rule.name, rule]));
+
+function sampleOf(pair: Pair, key: string) {
+  const requestId = BY_NAME.get(key)?.subject?.(pair) ?? pair.rows[0]?.requestId;
+  return { mark: pair.key, requestId, time: Math.min(...pair.rows.map(({ time }) => time)) };
 }
 
 function add<Key extends string>(totals: Partial<Record<Key, number>>, key: Key, change: number): void {

@@ -1,7 +1,8 @@
 import type { FailureEvent, FindingEvent } from "../model/event.js";
+import { isStanding } from "../model/standing.js";
 import { baseEvent, type EventCode, evidences, type OcsfEvent, type Origin, originOf, stableUid } from "./ocsf-base.js";
 import { aboutExchange, type Exchange } from "./ocsf-steps.js";
-import { rejectionReason } from "./rejection.js";
+import { isAboutRejection, rejectionReason } from "./rejection.js";
 import { ocsfTable, type Rating } from "./tables.js";
 
 // Detection Findings that ACS has no mapping for. None has an action, a disposition or `unmapped.acs.decision`,
@@ -93,14 +94,21 @@ export function findingEvent(event: FindingEvent): OcsfEvent {
   const { finding, change, sessionId } = event;
   const rating = findings[finding.severity];
   const retracted = change === "retracted";
+  const claimed = isAboutRejection(event);
+  // Which session first shows a standing finding is chance, so its ids do not derive from one.
+  const scope = isStanding(finding.episode) ? "" : sessionId;
+  const origin = { ...originOf(event, claimed ? undefined : finding.requestId), uid: stableUid(scope, event.key) };
+  const ids = claimed
+    ? { rejected: { claimed_session_id: sessionId, claimed_request_id: finding.requestId } }
+    : { session_id: sessionId, request_id: finding.requestId };
   return {
-    ...baseEvent("finding", originOf(event, finding.requestId), activities[change], event.time, rating.severity),
+    ...baseEvent("finding", origin, activities[change], event.time, rating.severity),
     is_alert: rating.alert && !retracted,
     // An update leaves the status to whoever is working on the finding.
     status_id: retracted ? RESOLVED : change === "raised" ? NEW : undefined,
     count: finding.count,
     finding_info: {
-      uid: stableUid(sessionId, `finding\0${finding.rule}\0${finding.episode}`),
+      uid: stableUid(scope, `finding\0${finding.rule}\0${finding.episode}`),
       title: finding.title,
       desc: finding.description,
       types: [finding.rule],
@@ -108,7 +116,7 @@ export function findingEvent(event: FindingEvent): OcsfEvent {
       first_seen_time: Math.floor(finding.time),
     },
     remediation: { desc: finding.advice },
-    evidences: evidences(sessionId, event.agentId),
-    unmapped: { acs: { session_id: sessionId, request_id: finding.requestId, rule: finding.rule } },
+    evidences: claimed ? undefined : evidences(sessionId, event.agentId),
+    unmapped: { acs: { ...ids, rule: finding.rule } },
   };
 }

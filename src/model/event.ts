@@ -130,7 +130,8 @@ export interface NoteEvent extends Base {
   ran?: Ran;
 }
 
-export type Severity = "informational" | "low" | "medium" | "high" | "critical";
+export const SEVERITIES = ["informational", "low", "medium", "high", "critical"] as const;
+export type Severity = (typeof SEVERITIES)[number];
 
 export interface Finding {
   rule: string;

@@ -3,6 +3,7 @@ import type { Answer, Spawner } from "./event.js";
 import type { Context, Origin, Raw } from "./raw.js";
 import type { Failure, RequestSummary, SignatureStatus } from "./step.js";
 import type { LoggedEntry, Testimony } from "./testimony.js";
+import type { AnswerTraits, RequestTraits } from "./traits.js";
 import type { FaultCode } from "./verdict.js";
 
 // A fact is what one message says about one session, with its hashes and signatures checked and its content gone.
@@ -51,6 +52,7 @@ export interface CheckedRequest extends CheckedMessage {
   recipeContent?: string;
   payloadBytes: number;
   summary: RequestSummary;
+  traits: RequestTraits;
   /** On a toolCallResult: the call that it reports on. */
   result?: { of: string; ran: boolean };
   /** On a request that carries an approval: the request that was held. */
@@ -63,6 +65,7 @@ export interface CheckedRequest extends CheckedMessage {
 
 export interface CheckedAnswer extends CheckedMessage {
   summary: Answer;
+  traits?: AnswerTraits;
   /** The published `chain_hash`. */
   head?: string;
   defects: Defect[];
@@ -73,6 +76,9 @@ export interface CheckedEntries {
   from: string;
   to: string;
   count: number;
+  /** By the Guardian's clock, where the entry does not just repeat the request's time. */
+  writtenAt?: number;
+  extendsUnapproved?: true;
   defects: Defect[];
   deviations: string[];
 }

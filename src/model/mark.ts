@@ -10,3 +10,8 @@ export function pairKey(id: string): string {
   if (UUID.test(id)) return id;
   return hash("sha256", id, "hex").replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
 }
+
+export const SHORT_MARK_LENGTH = 5;
+
+/** 30 bits, which tell the ids of one step from those of a few thousand others. */
+export const shortMark = (id: string): string => markOf(id).slice(0, SHORT_MARK_LENGTH);

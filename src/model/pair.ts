@@ -1,6 +1,7 @@
 import type { Decision } from "../acs/protocol.js";
 import type { Point } from "./session.js";
 import type { Failure, Outcome, Ran, SignatureStatus } from "./step.js";
+import type { Testimony } from "./testimony.js";
 import type { Traits } from "./traits.js";
 import type { FaultCode } from "./verdict.js";
 
@@ -54,8 +55,12 @@ export interface Claims {
   result?: "ran" | "blocked";
   /** Results with no answer yet, by their request's mark. They count unless the Guardian refuses them. */
   unanswered?: Record<string, "ran" | "blocked">;
+  /** The id of a result that reports on the pair, kept until the pair's own request is answered. */
+  resultIn?: string;
   approval?: "granted" | "refused";
-  ungoverned?: true;
+  /** The requests that claim this call's approval, by their mark. */
+  submitted?: Record<string, [input: string, requestId: string]>;
+  ungoverned?: Testimony["ungoverned"];
   /** A log tells of the step itself, so it counts even with no request. */
   isStep?: true;
   /** How often a decided exchange came again, byte for byte, at another position of its stream. */
@@ -85,7 +90,7 @@ export interface Pair {
   claims?: Claims;
   /** The records that named it, by which one that is sent again, or repeated, is known. */
   resendMarks: string[];
-  /** What each rule last counted in it. */
+  /** What it last added to each of the rules' tallies. */
   counted?: Record<string, number>;
   /** As last judged: one for each attempt, and one more if claims have no accepted attempt to go with. */
   rows: StepRow[];

@@ -137,6 +137,38 @@ export interface RaisedFinding {
   staleSince?: number;
 }
 
+export interface Sample {
+  /** A pair's key. */
+  mark: string;
+  requestId?: string;
+  time: number;
+  /** When it was first counted. */
+  since: number;
+}
+
+export interface Tally {
+  count: number;
+  pairs: number;
+  samples: Sample[];
+}
+
+export interface Burst {
+  from: number;
+  to: number;
+  /** How many were answered meanwhile. */
+  pings: number;
+  /** Of its first failure. */
+  requestId?: string;
+}
+
+/** A postCompact that names steps which have not come. */
+export interface Compaction {
+  pair: string;
+  mark: string;
+  lineage: string;
+  awaited: string[];
+}
+
 export interface Session {
   id: string;
   agentId?: string;
@@ -146,8 +178,6 @@ export interface Session {
   terms?: Terms;
   /** The agent reported that it carried on after a failed handshake. */
   unguarded?: true;
-  /** The sum of the decision failures that sessionEnd totals; absent if it gives no totals. */
-  reportedFailures?: number;
   dossier: Dossier;
   outcomes: Partial<Record<Outcome, number>>;
   decisions: Partial<Record<Decision, number>>;
@@ -164,8 +194,13 @@ export interface Session {
   reported?: true;
   /** Where a log's `seq` jumped. */
   jumps?: Remark;
-  /** By rule, what it counts in the session's pairs. `mark` is a pair's key. */
-  tallies?: Record<string, { count: number; samples: { requestId?: string; time: number; mark: string }[] }>;
+  /** What the rules count in the session's pairs. */
+  tallies?: Record<string, Tally>;
+  /** When the earliest sighting that waits out its grace was received. */
+  provisionalSince?: number;
+  /** Runs of failures, and the times of the latest answered pings that are in none. */
+  pulse?: { bursts: Burst[]; pings: number[] };
+  compactions?: Compaction[];
   /** The latest record. */
   source?: Source;
   findings: RaisedFinding[];
@@ -181,6 +216,7 @@ export interface Summary {
   firstAt?: number;
   lastAt?: number;
   steps: number;
+  /** The sum of the failures that sessionEnd totals; absent if it gives none, which is not zero. */
   reportedFailures?: number;
   verdict?: Verdict;
   head?: string;

@@ -20,8 +20,10 @@ export interface Testimony {
   guarded?: true;
   /** What the host did with the step. */
   result?: "ran" | "blocked";
-  /** No verdict governed the step: it was not gated, or the gate was in shadow mode. */
-  ungoverned?: true;
+  /** No verdict governed the step: it was not gated, the gate was in shadow mode, or its hook is not evaluated. */
+  ungoverned?: true | "unevaluated";
+  /** The request id of the result that says so. */
+  resultIn?: string;
   /** How an ask or a defer ended. One that timed out was refused. */
   approval?: "granted" | "refused";
   /** The step itself, where the log describes it. It is exported unless the ACS messages are at hand. */

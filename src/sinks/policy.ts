@@ -1,8 +1,10 @@
 import type { ContentRule } from "../map/content.js";
 import { toOcsf } from "../map/ocsf.js";
 import type { OcsfEvent } from "../map/ocsf-base.js";
-import { type Event, ROOT_SPAN, type SessionEvent } from "../model/event.js";
-import { type FilterSettings, SEVERITIES } from "./settings.js";
+import { isAboutRejection } from "../map/rejection.js";
+import { type Event, ROOT_SPAN, SEVERITIES, type SessionEvent } from "../model/event.js";
+import { matchesAny } from "../model/patterns.js";
+import type { FilterSettings } from "./settings.js";
 import type { Sink } from "./sink.js";
 
 /** What a sink is offered, whatever its backend. */
@@ -20,14 +22,12 @@ export type ConfiguredSink = Sink & { policy?: SinkPolicy };
 export type Filter = (event: Event) => Event | undefined;
 
 /** The rules that say that evidence is wrong or missing. */
-const BREAKS = ["chain_broken", "source_gap"];
+const BREAKS = ["chain_broken", "signature_invalid", "head_conflict", "source_gap"];
 
 type Matcher = (value: string) => boolean;
 
-/** A pattern is a whole value, or the start of one followed by `*`. */
 const matcher = (patterns: string[] | undefined): Matcher | undefined =>
-  patterns &&
-  ((value) => patterns.some((one) => (one.endsWith("*") ? value.startsWith(one.slice(0, -1)) : value === one)));
+  patterns && ((value) => matchesAny(patterns, value));
 
 /** Says that something went wrong. Unlike routine events, it passes a condition on a property that it lacks. */
 const isAlarm = ({ metadata: { event_code: code }, is_alert: alert }: OcsfEvent) =>
@@ -46,7 +46,7 @@ export function compileFilter(settings: FilterSettings): Filter {
 
   function isInScope(event: SessionEvent, ifLacking: boolean): boolean {
     // Anyone can send a rejected request under any agent's name.
-    const agentId = "outcome" in event && event.outcome === "rejected" ? undefined : event.agentId;
+    const agentId = isAboutRejection(event) ? undefined : event.agentId;
     return meets(agent, agentId, ifLacking) && meets(host, event.source?.host, ifLacking);
   }
 

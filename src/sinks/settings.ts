@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { DECISIONS } from "../acs/protocol.js";
+import { SEVERITIES } from "../model/event.js";
 import { backendSettings } from "./backends.js";
 
 // docs/delivery.md describes each key.
@@ -8,7 +9,6 @@ const text = z.string().min(1);
 const listOf = <Item extends z.ZodType>(item: Item) =>
   z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(item).min(1));
 
-export const SEVERITIES = ["informational", "low", "medium", "high", "critical"] as const;
 const VITAL = ["failures", "broken_chains", "checkpoints"] as const;
 
 const filter = z.strictObject({

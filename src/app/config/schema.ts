@@ -3,6 +3,7 @@ import { sinkKeys } from "../../sinks/settings.js";
 import { shipKeys } from "../../sources/follow/settings.js";
 import { httpKeys } from "../../sources/http/settings.js";
 import { kafkaSettings } from "../../sources/kafka/settings.js";
+import { rulesSchema } from "./rules.js";
 
 const text = z.string().min(1);
 const seconds = z.number().min(0).max(31_536_000);
@@ -20,6 +21,7 @@ export const configSchema = z.strictObject({
   require_signatures: z.boolean().optional(),
   grace_seconds: seconds.default(60),
   idle_seconds: seconds.default(900),
+  rules: rulesSchema,
   kafka: kafkaSettings.prefault({}),
   ocsf: z
     .strictObject({

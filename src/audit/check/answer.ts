@@ -12,6 +12,7 @@ import { markOf } from "../../model/mark.js";
 import { asLabel } from "../../model/text.js";
 import { requestIdOf, rpcIdOf } from "./ids.js";
 import type { Setting } from "./request.js";
+import { answerTraits } from "./traits.js";
 
 /** JSON-RPC has no code 0, so it stands for an error whose code is missing or no 32-bit integer. */
 const NO_ERROR_CODE = 0;
@@ -41,6 +42,7 @@ export function checkAnswer(
     flaw: setting.flaw,
     deviations: responseDeviations(envelope, request.method),
     summary: member === "error" ? { errorCode: errorCodeOf(body) } : summariseResult(body, request, setting, asked),
+    traits: member === "result" ? answerTraits(body) : undefined,
     head: isHash(head) ? head : undefined,
     defects,
   };

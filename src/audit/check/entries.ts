@@ -4,7 +4,9 @@ import { isAcsMethod } from "../../acs/protocol.js";
 import { entryDeviations } from "../../acs/shapes/deviations.js";
 import type { CheckedEntries, CheckedRequest } from "../../model/fact.js";
 import { asLabel } from "../../model/text.js";
+import { parseTime } from "../../model/time.js";
 import type { FaultCode } from "../../model/verdict.js";
+import { isUnapprovedExtension } from "./traits.js";
 
 /** Checks a step's entries against themselves, its request and its published head. `list` is not empty. */
 export function checkEntries(list: Json[], request: CheckedRequest, head: string | undefined): CheckedEntries {
@@ -25,10 +27,13 @@ export function checkEntries(list: Json[], request: CheckedRequest, head: string
   const ownership = ownershipFault(entries, request);
   if (ownership) codes.add(ownership);
   if (head !== undefined && head !== to) codes.add("head_mismatch");
+  const writtenAt = parseTime(entries[0]?.timestamp);
   return {
     from: from ?? GENESIS,
     to,
     count: entries.length,
+    writtenAt: writtenAt === request.time ? undefined : writtenAt,
+    extendsUnapproved: entries.some(isUnapprovedExtension) || undefined,
     defects: [...codes].map((code) => ({ code })),
     deviations: entries.slice(0, 4).flatMap(entryDeviations),
   };

@@ -12,6 +12,7 @@ import { asLabel, label } from "../../model/text.js";
 import { parseTime } from "../../model/time.js";
 import { asId, checkIds, requestIdOf, rpcIdOf } from "./ids.js";
 import type { Keyring } from "./keyring.js";
+import { requestTraits } from "./traits.js";
 
 /** Far above any real entry. It bounds what a session holds for an unanswered request. */
 const MAX_RECIPE_CONTENT = 8192;
@@ -35,6 +36,7 @@ export function checkRequest(envelope: JsonObject, seenAt: number, setting: Sett
   const recipeContent = canonical(recipeEntry(method, params, requestHash));
   const signature = asObject(params.signature);
   const time = parseTime(params.timestamp);
+  const summary = summariseRequest(method, params);
   const request: CheckedRequest = {
     sessionId: ids.sessionId,
     requestId: ids.requestId,
@@ -53,7 +55,8 @@ export function checkRequest(envelope: JsonObject, seenAt: number, setting: Sett
     requestHash,
     recipeContent: recipeContent.length <= MAX_RECIPE_CONTENT ? recipeContent : undefined,
     payloadBytes: Buffer.byteLength(signedText),
-    summary: summariseRequest(method, params),
+    summary,
+    traits: requestTraits(method, params, summary),
   };
   addReferences(request, asObject(params.payload));
   return request;

@@ -6,5 +6,5 @@ export const denyViolated = stepRule({
   title: "A denied call ran",
   advice: "Find out what the call did, and why the agent's host did not apply the decision.",
   describe: (count) => `A result, or the host, shows that a call ran although it was denied: ${count} in all.`,
-  count: ({ rows }) => (rows.some(({ outcome }) => outcome === "violated") ? 1 : 0),
+  applies: ({ rows }) => rows.some(({ outcome }) => outcome === "violated"),
 });

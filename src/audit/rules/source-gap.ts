@@ -1,6 +1,7 @@
 import { describeFault } from "../../model/verdict.js";
 import { sourceGapOf } from "../verdict.js";
 import type { Rule } from "./rule.js";
+import { WHOLE_SESSION } from "./step-rule.js";
 
 export const sourceGap: Rule = {
   name: "source_gap",
@@ -10,8 +11,8 @@ export const sourceGap: Rule = {
 
   review(session) {
     const gap = sourceGapOf(session);
-    if (!gap) return [];
+    if (!gap) return undefined;
     const { requestId, count, time = session.touchedAt } = gap;
-    return [{ episode: "session", description: describeFault(gap), requestId, count, time }];
+    return [{ episode: WHOLE_SESSION, description: describeFault(gap), requestId, count, time }];
   },
 };

@@ -18,13 +18,13 @@ const MAX_REQUEST_LENGTH = 3_000_000;
 
 export async function convert({ args, options, config: load }: Call<{ to: "ocsf" | "otlp" }>): Promise<number> {
   const config = await load();
-  const { keyring, policy } = await loadChecking(config);
+  const { keyring, policy, rules } = await loadChecking(config);
   const { paths, onBytes } = await inputFiles(args, "Converting");
   const render =
     options.to === "ocsf" ? ocsfLines({ allowClass: config.ocsf.allow_class }) : otlpLines(otlpResource(process.env));
   const reportBad = badRecordReporter(terminalLog, "is left out");
   const events: Event[] = [];
-  const desk = new MemoryDesk((event) => events.push({ ...event, view: { withoutLedger: true } }));
+  const desk = new MemoryDesk((event) => events.push({ ...event, view: { withoutLedger: true } }), rules);
   const flush = async (least: number) => {
     let start = 0;
     for (; events.length - start >= least; start += EVENTS_AT_ONCE) {

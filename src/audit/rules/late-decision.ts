@@ -1,0 +1,22 @@
+import { failuresOf } from "../outcome.js";
+import { stepRule } from "./step-rule.js";
+
+export const lateDecision = stepRule({
+  name: "late_decision",
+  severity: "medium",
+  title: "A verdict came after the negotiated timeout",
+  advice: "Compare the Guardian's latency with its timeout in acs-trail report, and look for large payloads.",
+  describe: (count) =>
+    `The Guardian decided after the agent had stopped waiting, so the verdict is void: ${count} in all.`,
+
+  applies(pair, { terms }) {
+    const decided = pair.rows.find(({ failure, decision }) => failure && decision);
+    if (!decided) return false;
+    // An agent also times out on a prompt answer that was lost, which the Guardian's own duration tells apart.
+    const wasPrompt = decided.elapsedMs !== undefined && terms?.timeoutMs !== undefined;
+    return failuresOf(pair, terms).some(
+      ({ class: kind, reported_by: by, timeout_ms: limit = 0 }) =>
+        kind === "timeout" && (by === "guardian" || (!wasPrompt && (decided.elapsedMs ?? limit) >= limit)),
+    );
+  },
+});

@@ -1,0 +1,24 @@
+import { PING } from "../../acs/protocol.js";
+import { notePing } from "../pulse.js";
+import type { Rule } from "./rule.js";
+import { isTrusted, WHOLE_SESSION } from "./step-rule.js";
+
+export const pingMasksFailure: Rule = {
+  name: "ping_masks_failure",
+  severity: "low",
+  title: "Pings succeed while hooks fail",
+  advice: "A health check that pings will not see this outage. Watch the failure rate, and check the policy engine.",
+
+  observe({ attempt, isAnswer }, { session }) {
+    if (attempt.method === PING && isAnswer && attempt.errorCode === undefined && isTrusted(attempt))
+      notePing(session, attempt.time);
+  },
+
+  review({ pulse }) {
+    const masked = pulse?.bursts.filter(({ pings }) => pings > 0);
+    if (!masked?.[0]) return undefined;
+    const count = masked.reduce((sum, { pings }) => sum + pings, 0);
+    const description = `A ping was answered between decision failures that were under a minute apart: ${count} in all.`;
+    return [{ episode: WHOLE_SESSION, description, count, requestId: masked[0].requestId, time: masked[0].from }];
+  },
+};
