@@ -24,20 +24,33 @@ export async function loadChecking(config: Config): Promise<Checking> {
   const documents = await Promise.all(
     paths.map((path) => readSmallFile(path, "the Guardian key document", MAX_KEY_FILE_BYTES)),
   );
-  const guardian = parseGuardianKeys(documents.map(String), config.guardian_fingerprint, paths);
-  const hasPublicKeys = paths.length > 0;
+  return checkingOf(config, await loadSecrets(config.hmac_key), documents.map(String), paths);
+}
+
+type Settings = Pick<Config, "guardian_fingerprint" | "hmac_guardians" | "recipe" | "require_signatures"> &
+  Partial<Pick<Config, "rules">>;
+
+/** `names` are what errors call the Guardians' key `documents`. */
+export function checkingOf(
+  settings: Settings,
+  secrets: Map<string, Buffer[]>,
+  documents: string[],
+  names?: string[],
+): Checking {
+  const guardian = parseGuardianKeys(documents, settings.guardian_fingerprint, names);
+  const hasPublicKeys = documents.length > 0;
   return {
     keyring: new Keyring({
-      secrets: await loadSecrets(config.hmac_key),
+      secrets,
       guardian: hasPublicKeys ? guardian : undefined,
-      hmacGuardians: config.hmac_guardians,
+      hmacGuardians: settings.hmac_guardians,
     }),
     policy: {
-      pinRecipe: config.recipe === "python" || undefined,
+      pinRecipe: settings.recipe === "python" || undefined,
       // Otherwise stripping every signature would hide a downgrade.
-      requireSignatures: (config.require_signatures ?? hasPublicKeys) || undefined,
+      requireSignatures: (settings.require_signatures ?? hasPublicKeys) || undefined,
     },
-    rules: config.rules,
+    rules: settings.rules,
   };
 }
 
@@ -50,19 +63,19 @@ export async function loadSecrets(keys: string[]): Promise<Map<string, Buffer[]>
     const bytes = await readSmallFile(path, "the HMAC key file", MAX_SECRET_BYTES);
     const readings =
       encoding === undefined ? asStored(bytes) : [decode(bytes, encoding === "hex" ? "hex" : "base64", path)];
-    const usable = readings.filter(({ length }) => length >= MIN_SECRET_BYTES);
-    if (usable.length === 0) {
-      throw new UserError(
-        `The HMAC key file ${path} holds a secret of ${readings[0]?.length} bytes; ACS requires ${MIN_SECRET_BYTES}.`,
-      );
-    }
-    secrets.set(id, usable);
+    secrets.set(id, longEnough(readings, `The HMAC key file ${path}`));
   }
   return secrets;
 }
 
+export function longEnough(readings: Buffer[], holder: string): Buffer[] {
+  const usable = readings.filter(({ length }) => length >= MIN_SECRET_BYTES);
+  if (usable.length > 0) return usable;
+  throw new UserError(`${holder} holds a secret of ${readings[0]?.length} bytes; ACS requires ${MIN_SECRET_BYTES}.`);
+}
+
 /** Upstream's Python Guardian drops trailing whitespace from the file, and others need not. */
-function asStored(bytes: Buffer): Buffer[] {
+export function asStored(bytes: Buffer): Buffer[] {
   const trimmed = bytes.subarray(
     0,
     bytes.findLastIndex((byte) => !" \t\n\v\f\r".includes(String.fromCharCode(byte))) + 1,

@@ -9,6 +9,8 @@ import type { Waiting } from "../model/session.js";
 import { LATEST } from "../model/time.js";
 import { aboutOf, matchAttempt, newAttempt, noteHost, updateAttempt } from "./attempts.js";
 import { claimsOf } from "./claims.js";
+import { noteUses } from "./component-uses.js";
+import { noteConformance } from "./conformance.js";
 import { file, isOutsider, isSound } from "./dossier.js";
 import { announce, claimFailure, newFailures, place, placeAgain } from "./failures.js";
 import { rejoin } from "./logged-entries.js";
@@ -75,6 +77,9 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
     const entry = { exchange, receivedAt: session.touchedAt, pinned, relation, rejected, linked, conflicting };
     file(session.dossier, entry, origin.sender);
   }
+
+  noteConformance(session, exchange);
+  noteUses(bench, exchange, relation);
 
   const full = !earlier && home.attempts.length >= (rejected || outsider ? MAX_ATTEMPTS_FOR_UNTRUSTED : MAX_ATTEMPTS);
   const pair = full ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : home;

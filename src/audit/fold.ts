@@ -4,6 +4,7 @@ import { pairKey } from "../model/mark.js";
 import type { Pair } from "../model/pair.js";
 import type { Policy, Session } from "../model/session.js";
 import type { Terms } from "../model/step.js";
+import { noteReportedUses, usesIn } from "./component-uses.js";
 import { isOutsider } from "./dossier.js";
 import { exchangeKey, foldExchange, refusalReport, spawnOf } from "./exchange.js";
 import { announce, place } from "./failures.js";
@@ -27,6 +28,7 @@ const MAX_FINAL_HEADS = 4;
 export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): void {
   const needs = needsOf(fact.sessionId);
   needs.pairs.add(keyOf(fact));
+  for (const memo of usesIn(fact)) needs.memos.add(memo);
   if (startsUnguarded(fact)) needs.allPairs = true;
   if (fact.kind === "report") {
     if (fact.once !== undefined) needs.memos.add(onceMemo(fact.once));
@@ -76,8 +78,10 @@ export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolea
     if (isFirst) noteJump(session, reading, fact, time);
     const pair = bench.pair(keyOf(fact));
 
-    if (fact.kind === "report") foldReport(bench, pair, fact, { origin, record });
-    else {
+    if (fact.kind === "report") {
+      foldReport(bench, pair, fact, { origin, record });
+      noteReportedUses(bench, fact);
+    } else {
       const trusted =
         fact.answer?.signature.status !== "invalid" && !isOutsider(session.dossier, fact, raw.origin.sender);
       const repeated = repeatMark !== undefined && seenBefore(bench, pair, repeatMark);

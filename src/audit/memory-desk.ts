@@ -1,5 +1,5 @@
 import { carryOver, Pairing } from "../decode/pairing.js";
-import type { SessionEvent } from "../model/event.js";
+import type { FindingEvent, SessionEvent } from "../model/event.js";
 import type { Reading } from "../model/fact.js";
 import type { Raw } from "../model/raw.js";
 import type { Policy, Session } from "../model/session.js";
@@ -54,13 +54,15 @@ export class MemoryDesk implements Desk {
   }
 
   readonly #export = (event: SessionEvent): void => {
-    if (!isStandingEvent(event)) return this.emit(event);
-    const name = standingName(event.finding);
-    const standing = this.#standing.get(name) ?? { sessions: 0, changes: 0 };
-    this.#standing.set(name, standing);
-    const kept = exportStanding(standing, event);
+    const kept = isStandingEvent(event) ? exportStanding(this.#standingOf(event), event) : event;
     if (kept) this.emit(kept);
   };
+
+  #standingOf({ finding }: FindingEvent): Standing {
+    const standing = this.#standing.get(standingName(finding)) ?? { sessions: 0, changes: 0 };
+    this.#standing.set(standingName(finding), standing);
+    return standing;
+  }
 
   #newPairing(continues: string | undefined): Pairing {
     const memory = new StreamMemory([], false);

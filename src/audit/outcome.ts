@@ -110,7 +110,7 @@ function verdictOutcome(attempt: Partial<Attempt>, claims: Claims | undefined, s
   return "decided";
 }
 
-export const evaluates = ({ methodsEvaluated }: Terms, method: string): boolean =>
+export const evaluates = ({ methodsEvaluated }: Pick<Terms, "methodsEvaluated">, method: string): boolean =>
   !methodsEvaluated || matchesAny(methodsEvaluated, method);
 
 const rowOf = (

@@ -19,8 +19,12 @@ export function noteFailure(session: Session, time: number, requestId: string | 
   session.pulse ??= { bursts: [], pings: [] };
   const { pulse } = session;
   const isNear = ({ from, to }: Burst) => from - BURST_GAP_MS < time && time < to + BURST_GAP_MS;
-  const parts = [...pulse.bursts.filter(isNear), { from: time, to: time, pings: 0, requestId }].sort(byStart);
-  const burst = parts.reduce((all, one) => ({ ...all, to: Math.max(all.to, one.to), pings: all.pings + one.pings }));
+  const parts = [...pulse.bursts.filter(isNear), { from: time, to: time, pings: 0, requestId }];
+  const burst = {
+    ...parts.reduce((a, b) => (byStart(a, b) < 0 ? a : b)),
+    to: Math.max(...parts.map(({ to }) => to)),
+    pings: parts.reduce((sum, { pings }) => sum + pings, 0),
+  };
   const outside = pulse.pings.filter((ping) => !holds(burst, ping));
   burst.pings += pulse.pings.length - outside.length;
   pulse.pings = outside;

@@ -1,4 +1,5 @@
 import type { Flaw } from "../acs/strict-json.js";
+import type { Exhibit } from "./conformance.js";
 import type { Answer, Spawner } from "./event.js";
 import type { Context, Origin, Raw } from "./raw.js";
 import type { Failure, RequestSummary, SignatureStatus } from "./step.js";
@@ -29,6 +30,7 @@ interface CheckedMessage {
   signature: SignatureCheck;
   flaw?: Flaw;
   deviations: string[];
+  exhibit: Exhibit;
 }
 
 export interface CheckedRequest extends CheckedMessage {
@@ -53,6 +55,8 @@ export interface CheckedRequest extends CheckedMessage {
   payloadBytes: number;
   summary: RequestSummary;
   traits: RequestTraits;
+  /** The memos of the components that it names. */
+  uses?: string[];
   /** On a toolCallResult: the call that it reports on. */
   result?: { of: string; ran: boolean };
   /** On a request that carries an approval: the request that was held. */
@@ -79,6 +83,8 @@ export interface CheckedEntries {
   /** By the Guardian's clock, where the entry does not just repeat the request's time. */
   writtenAt?: number;
   extendsUnapproved?: true;
+  /** One of them has no `request_hash`. */
+  unhashed: boolean;
   defects: Defect[];
   deviations: string[];
 }

@@ -1,4 +1,5 @@
 import type { Decision } from "../acs/protocol.js";
+import type { Conformance } from "./conformance.js";
 import type { Finding, Source, Spawner, StepEvent } from "./event.js";
 import type { FinalHead, Where } from "./fact.js";
 import type { Failure, Outcome, Terms } from "./step.js";
@@ -176,6 +177,7 @@ export interface Session {
   seen?: [first: number, last: number];
   policy: Policy;
   terms?: Terms;
+  conformance?: Conformance;
   /** The agent reported that it carried on after a failed handshake. */
   unguarded?: true;
   dossier: Dossier;

@@ -10,6 +10,7 @@ import type { Answer } from "../../model/event.js";
 import type { CheckedAnswer, CheckedRequest, Defect } from "../../model/fact.js";
 import { markOf } from "../../model/mark.js";
 import { asLabel } from "../../model/text.js";
+import { answerExhibit } from "./exhibit.js";
 import { requestIdOf, rpcIdOf } from "./ids.js";
 import type { Setting } from "./request.js";
 import { answerTraits } from "./traits.js";
@@ -43,6 +44,7 @@ export function checkAnswer(
     deviations: responseDeviations(envelope, request.method),
     summary: member === "error" ? { errorCode: errorCodeOf(body) } : summariseResult(body, request, setting, asked),
     traits: member === "result" ? answerTraits(body) : undefined,
+    exhibit: answerExhibit(request.method, body),
     head: isHash(head) ? head : undefined,
     defects,
   };

@@ -6,6 +6,7 @@ import type { CheckedEntries, CheckedRequest } from "../../model/fact.js";
 import { asLabel } from "../../model/text.js";
 import { parseTime } from "../../model/time.js";
 import type { FaultCode } from "../../model/verdict.js";
+import { lacksRequestHash } from "./exhibit.js";
 import { isUnapprovedExtension } from "./traits.js";
 
 /** Checks a step's entries against themselves, its request and its published head. `list` is not empty. */
@@ -34,6 +35,7 @@ export function checkEntries(list: Json[], request: CheckedRequest, head: string
     count: entries.length,
     writtenAt: writtenAt === request.time ? undefined : writtenAt,
     extendsUnapproved: entries.some(isUnapprovedExtension) || undefined,
+    unhashed: lacksRequestHash(entries),
     defects: [...codes].map((code) => ({ code })),
     deviations: entries.slice(0, 4).flatMap(entryDeviations),
   };

@@ -5,11 +5,13 @@ import { asObject, asString, type JsonObject } from "../../acs/json.js";
 import { SUBAGENT_START, SUBAGENT_STOP, TOOL_CALL_REQUEST, TOOL_CALL_RESULT } from "../../acs/protocol.js";
 import { requestDeviations } from "../../acs/shapes/deviations.js";
 import type { Flaw } from "../../acs/strict-json.js";
+import { useMemos } from "../../map/component-uses.js";
 import { approverType, summariseRequest } from "../../map/summary.js";
 import type { CheckedRequest, Problem, Where } from "../../model/fact.js";
 import { markOf } from "../../model/mark.js";
 import { asLabel, label } from "../../model/text.js";
 import { parseTime } from "../../model/time.js";
+import { requestExhibit } from "./exhibit.js";
 import { asId, checkIds, requestIdOf, rpcIdOf } from "./ids.js";
 import type { Keyring } from "./keyring.js";
 import { requestTraits } from "./traits.js";
@@ -57,6 +59,8 @@ export function checkRequest(envelope: JsonObject, seenAt: number, setting: Sett
     payloadBytes: Buffer.byteLength(signedText),
     summary,
     traits: requestTraits(method, params, summary),
+    exhibit: requestExhibit(method, params),
+    uses: useMemos(method, asObject(params.payload), method === TOOL_CALL_RESULT ? undefined : summary.tool),
   };
   addReferences(request, asObject(params.payload));
   return request;
