@@ -1,7 +1,7 @@
 import { GROUP_SIZE, HASH_BYTES, type QuarantineEntry } from "../evidence/anchor.js";
 import { framesOf } from "./blocks.js";
 import { type Sql, sqlState } from "./database.js";
-import type { StoredStep } from "./steps.js";
+import { STORED_STEPS, type StoredStep } from "./steps.js";
 
 // Reads for `verify` and `bundle`. Nothing that they return is trusted.
 
@@ -163,7 +163,7 @@ export const recordPages = (sql: Sql, sessionKeys: number[]) =>
   );
 
 export const stepPages = (sql: Sql, sessionKeys: number[]) =>
-  pages<StoredStep>(sql, "select * from ledger.steps where session_key = any($1::bigint[])", [sessionKeys], 4000);
+  pages<StoredStep>(sql, `${STORED_STEPS} where s.session_key = any($1::bigint[])`, [sessionKeys], 4000);
 
 export interface FindingRow {
   session_key: number;

@@ -1,6 +1,7 @@
 import { conclude, SubagentClaims } from "../../audit/audited.js";
 import { MemoryDesk } from "../../audit/memory-desk.js";
 import { hasVerdict } from "../../audit/verdict.js";
+import type { Raw } from "../../model/raw.js";
 import type { Checking } from "../checking.js";
 import { type OnBytes, rawsOfFiles } from "../file-records.js";
 import { LIMITS, type Report, sessionReport, type Unreadable } from "./report.js";
@@ -8,11 +9,14 @@ import { LIMITS, type Report, sessionReport, type Unreadable } from "./report.js
 const MAX_LISTED = 100;
 const tally = () => ({ count: 0, listed: [] as Unreadable[] });
 
-export async function verifyFiles(paths: string[], { keyring, policy }: Checking, onBytes?: OnBytes): Promise<Report> {
+export const verifyFiles = (paths: string[], checking: Checking, onBytes?: OnBytes): Promise<Report> =>
+  verifyRaws(rawsOfFiles(paths, onBytes), checking);
+
+export async function verifyRaws(input: AsyncIterable<Raw[]>, { keyring, policy }: Checking): Promise<Report> {
   const desk = new MemoryDesk();
   const subagents = new SubagentClaims();
   const [unreadable, unpaired] = [tally(), tally()];
-  for await (const raws of rawsOfFiles(paths, onBytes)) {
+  for await (const raws of input) {
     for (const raw of raws) {
       const { facts, problem } = desk.take(raw, keyring, policy);
       for (const fact of facts) subagents.note(fact);

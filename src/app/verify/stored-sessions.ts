@@ -13,7 +13,7 @@ import {
   stepPages,
   withFrames,
 } from "../../ledger/evidence.js";
-import { rowFrom, type StoredStep } from "../../ledger/steps.js";
+import { isStepOf, type StoredStep } from "../../ledger/steps.js";
 import type { FindingEvent } from "../../model/event.js";
 import type { Checking } from "../checking.js";
 import type { ExpectedAnchors } from "./expected-anchors.js";
@@ -93,8 +93,9 @@ class StoredSessionAudit {
   }
 
   checkStep(step: StoredStep): void {
-    const expected = this.#trail.replay.received.book.pairs.get(step.pair)?.rows[step.attempt];
-    if (expected && !this.#stepsSeen.has(expected) && matches(() => rowFrom(step), expected))
+    const pair = this.#trail.replay.received.book.pairs.get(step.pair);
+    const expected = pair?.rows[step.attempt];
+    if (pair && expected && !this.#stepsSeen.has(expected) && matches(() => isStepOf(step, pair), true))
       this.#stepsSeen.add(expected);
     else this.#derived("a step's row", expected?.requestId ?? step.request_id ?? step.pair, expected?.record);
   }
