@@ -1,5 +1,6 @@
 import { addNeeds, type Desk, foldRecord, type Needs } from "../audit/fold.js";
 import { headerOf } from "../audit/receipt.js";
+import type { RuleSettings } from "../audit/rules/rule.js";
 import { addWaitingNeeds, dueAt, type Patience, type Tick, tick } from "../audit/tick.js";
 import { Workbench } from "../audit/workbench.js";
 import { type Header, OWN_SENDER } from "../evidence/frame.js";
@@ -7,6 +8,7 @@ import { Batch, type Unstored } from "../ledger/batch.js";
 import { ensurePartition } from "../ledger/blocks.js";
 import type { Database, Sql } from "../ledger/database.js";
 import { SessionStore, type StoredSession } from "../ledger/sessions.js";
+import { thinStanding } from "../ledger/standing.js";
 import { Books } from "../ledger/steps.js";
 import { type Advance, advanceStreams } from "../ledger/streams.js";
 import type { Event, FindingEvent } from "../model/event.js";
@@ -41,6 +43,7 @@ export class Committer {
     private readonly database: Database,
     private readonly policy: Policy,
     private readonly patience: Patience,
+    private readonly rules?: RuleSettings,
   ) {}
 
   async commit(work: Work): Promise<Committed> {
@@ -85,7 +88,7 @@ export class Committer {
         batch.events.push(event);
         if (event.kind === "finding") batch.append(stored, ownRecord(event, stored, batch.time));
       };
-      benches.set(id, new Workbench(stored.session, books.of(stored.key), emit));
+      benches.set(id, new Workbench(stored.session, books.of(stored.key), emit, this.rules));
     }
     for (const reading of readings) this.#fold(reading, batch, locked, benches);
     if (work.tick) for (const id of work.tick.sessionIds) tick(required(benches, id), work.tick.now, this.patience);
@@ -102,6 +105,7 @@ export class Committer {
       sql,
       sessions.map(({ key, session }) => [key, required(benches, session.id)]),
     );
+    await thinStanding(sql, batch.events);
     return { moved, sessions, seq: await batch.write(sql, summaries) };
   }
 
