@@ -28,7 +28,8 @@ const otlp = await openOtlpSink();
 const consumer = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING }).consumer({ groupId: databaseUrl });
 await consumer.subscribe({ topic, fromBeginning: true });
 
-let [count, steps, started] = [0, 0, 0];
+let [count, steps] = [0, 0];
+let warm = { steps, time: 0, cpu: process.cpuUsage() };
 await consumer.run({
   autoCommit: false,
   async eachMessage({ partition, message: { offset, value } }) {
@@ -61,9 +62,11 @@ await consumer.run({
     await database.query("commit");
 
     if (head) steps++;
-    if (++count === warmUp) [steps, started] = [0, performance.now()];
+    if (++count === warmUp) warm = { steps, time: performance.now(), cpu: process.cpuUsage() };
     if (count < warmUp + messages) return;
-    console.log(JSON.stringify({ steps, seconds: (performance.now() - started) / 1000 }));
+    const { user, system } = process.cpuUsage(warm.cpu);
+    const rate = (1000 * (steps - warm.steps)) / (performance.now() - warm.time);
+    console.log(JSON.stringify({ steps, rate, cpu: (user + system) / (steps - warm.steps) }));
     process.exit(0);
   },
 });
