@@ -60,8 +60,9 @@ function meaningOf(name: string, line: JsonObject): Partial<Statement> {
     case "unguarded_session_bypass":
     case "acs_disabled_bypass":
     case "unmapped_hook_event":
-    case "method_not_evaluated":
       return { ungoverned: true, result: "ran" };
+    case "method_not_evaluated":
+      return { ungoverned: "unevaluated", result: "ran" };
     case "unenforceable_decision":
       return { result: "ran" };
     case "decision_applied":

@@ -1,5 +1,6 @@
 import { asObject, isObject, type Json } from "../acs/json.js";
 import { type Flaw, parseStrict } from "../acs/strict-json.js";
+import { asName } from "../map/values.js";
 import { MAX_RECORD_BYTES, type Raw } from "../model/raw.js";
 import { acsAudit } from "./acs-audit.js";
 import { agtAudit } from "./agt.js";
@@ -43,6 +44,8 @@ export interface Decoded {
   format?: Format;
   /** The line's number in a log that numbers them. */
   seq?: number;
+  /** The agent's host, where a native record names it. */
+  host?: string;
 }
 
 export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "oversize" | "encoding">): Decoded {
@@ -66,7 +69,8 @@ export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "overs
     for (const message of format?.decode(asObject(member)) ?? [UNKNOWN_FORMAT]) decoded.messages.push(message);
   }
   if (decoded.messages.length > MAX_MESSAGES) return { messages: [TOO_MANY] };
-  const { seq } = asObject(parsed.value);
+  const { seq, host } = asObject(parsed.value);
+  if (decoded.format === native) decoded.host = asName(host);
   if (decoded.format?.numbered && typeof seq === "number" && Number.isSafeInteger(seq)) decoded.seq = seq;
   return decoded;
 }
