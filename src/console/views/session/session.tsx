@@ -1,0 +1,79 @@
+import type { SessionDetail } from "../../../model/answers/sessions.js";
+import { SessionLink, Time } from "../../components/cells.js";
+import { Facts, useTitle } from "../../components/layout.js";
+import { Await } from "../../components/states.js";
+import { Text } from "../../components/text.js";
+import { api } from "../../lib/api.js";
+import { between, count } from "../../lib/format.js";
+import { href, type Params } from "../../lib/route.js";
+import { useLoad } from "../../lib/use-load.js";
+import { Held } from "./held.js";
+import { Intact } from "./intact.js";
+import { Proof } from "./proof.js";
+import { SessionPanel } from "./session-panel.js";
+import { StepPanel } from "./step-panel.js";
+import { Timeline } from "./timeline.js";
+import { useOutline } from "./use-outline.js";
+
+export function SessionView({ id, params }: { id: string; params: Params }) {
+  useTitle(`Session ${id}`);
+  const detail = useLoad(api.session(id));
+  const verification = useLoad(params.verify ? api.verification(id) : undefined);
+  const outline = useOutline(id, params, verification.data?.session.faults);
+  const isStepOpen = params.step !== undefined || params.record !== undefined;
+  return (
+    <div class="session">
+      <div class="session-head">
+        <h1>
+          Session <Text value={id} mono />
+        </h1>
+        {detail.data && <About session={detail.data} />}
+      </div>
+      <Await loading={detail}>
+        {(session) => (
+          <>
+            <div class="questions">
+              <Held session={session} />
+              <Intact
+                session={session}
+                verification={verification}
+                isAsked={Boolean(params.verify)}
+                outline={outline}
+              />
+              <Proof session={session} />
+            </div>
+            <div class="workspace">
+              <Timeline session={session} outline={outline} params={params} />
+              {isStepOpen ? (
+                <StepPanel key={`${params.in} ${params.step} ${params.record}`} {...{ session, outline, params }} />
+              ) : (
+                <SessionPanel session={session} />
+              )}
+            </div>
+          </>
+        )}
+      </Await>
+    </div>
+  );
+}
+
+const About = ({ session: { agent_id, first_at, last_at, steps, parent } }: { session: SessionDetail }) => (
+  <Facts
+    inline
+    facts={{
+      Agent: agent_id && (
+        <a href={href("/sessions", { agent: agent_id })}>
+          <Text value={agent_id} />
+        </a>
+      ),
+      Started: first_at && (
+        <>
+          <Time at={first_at} /> UTC
+        </>
+      ),
+      Lasted: first_at && last_at && between(first_at, last_at),
+      Steps: count(steps),
+      "Subagent of": parent && <SessionLink id={parent.session_id} step={parent.request_id} short />,
+    }}
+  />
+);
