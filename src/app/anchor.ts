@@ -2,7 +2,15 @@ import { stat } from "node:fs/promises";
 import { type Checkpoint, parseCheckpoint, verifyCheckpoint } from "../evidence/checkpoint.js";
 import { Batch } from "../ledger/batch.js";
 import type { Database, Sql } from "../ledger/database.js";
-import { claimOrigin, type LogHead, lockLogHead, noteCheckpointSent, readLogHead, treeExtends } from "../ledger/log.js";
+import {
+  claimOrigin,
+  type LogHead,
+  lockLogHead,
+  MAX_SIGNER_PAUSE_MS,
+  noteCheckpointSent,
+  readLogHead,
+  treeExtends,
+} from "../ledger/log.js";
 import type { Log } from "../model/log.js";
 import { quoted } from "../model/text.js";
 import { CannotSign, extendLog, NEW_LOG, signedFrontier } from "./anchoring/extend-log.js";
@@ -18,11 +26,23 @@ export interface AnchorSettings {
   sendEveryMs: number;
 }
 
+export interface Occasion {
+  /** Send the checkpoint to the sinks even if it is not yet due. */
+  sendNow?: boolean;
+  /** If it fails, it is soon tried again. */
+  isRoutine?: boolean;
+}
+
+/** With the half second between tries, another worker signs within 2 s of this one's freezing. */
+const MIN_SIGNER_PAUSE_MS = 1200;
+
 /** Appends committed batches to the Merkle log and signs its head. Every worker runs one; the database admits one. */
 export class Anchorer {
   #keys: { keys: Keys; version: string } | undefined;
   /** The newest checkpoint that this worker has checked or signed. */
   #known: { note: string; checkpoint: Checkpoint } | undefined;
+  /** How long the last signing took. A worker that is merely busy is allowed longer pauses, or it would never sign. */
+  #tookMs = 0;
 
   constructor(
     private readonly database: Database,
@@ -46,7 +66,7 @@ export class Anchorer {
   }
 
   /** Signs what is new, unless another worker is doing so. Returns how many batches are under the newest checkpoint. */
-  async anchor(sendNow = false): Promise<number> {
+  async anchor({ sendNow = false, isRoutine = false }: Occasion = {}): Promise<number> {
     const seen = await readLogHead(this.database);
     const size = this.#known?.checkpoint.size ?? 0;
     const unchanged = seen.note === (this.#known?.note ?? null) && seen.batches === size;
@@ -54,8 +74,12 @@ export class Anchorer {
 
     const keys = await this.#loadKeys();
     const kept = await this.#kept(keys);
-    const note = await this.database.transaction(async (sql) => {
-      const head = await lockLogHead(sql);
+    const pauseMs = isRoutine
+      ? Math.min(MAX_SIGNER_PAUSE_MS, Math.max(MIN_SIGNER_PAUSE_MS, 2 * this.#tookMs))
+      : undefined;
+    const began = Date.now();
+    const signing = this.database.transaction(async (sql) => {
+      const head = await lockLogHead(sql, pauseMs);
       if (!head) return undefined;
       const stored = this.#checkStored(head, keys);
       for (const earlier of kept) await checkExtends(sql, stored, earlier);
@@ -64,6 +88,9 @@ export class Anchorer {
       if (signed && checkpoint && this.#isDueToSend(head, checkpoint.size, sendNow))
         await send(sql, checkpoint, signed);
       return signed;
+    });
+    const note = await signing.finally(() => {
+      this.#tookMs = Date.now() - began;
     });
     if (note) await this.#publish(note);
     return this.#known?.checkpoint.size ?? 0;

@@ -4,7 +4,6 @@ import {
   countOf,
   noteSinkError,
   noteSinkWell,
-  type Position,
   registerSink,
   standingOf,
 } from "../ledger/cursors.js";
@@ -93,22 +92,22 @@ export class Delivery {
     const { cursor } = lease;
     const errand = this.#errand(lease);
     const courier = new Courier(sink, errand, cursor.bookmark ?? undefined, cursor.delivered > 0);
-    for (let at: Position = cursor; ; ) {
+    for (;;) {
       errand.mayGoOn();
       if (lease.claimHandOver()) throw new Interrupted();
-      const batches = await feed.from(at.seq);
+      const batches = await feed.from(cursor.seq);
       if (batches.length === 0) {
         if (this.#trouble.current) await noteSinkWell(database, sink.name);
         this.#trouble.end();
-        await feed.waitForBatch(at.seq, POLL_MS);
+        await feed.waitForBatch(cursor.seq, POLL_MS);
         continue;
       }
-      const end = { seq: at.seq + batches.length, event: 0 };
-      for await (const load of loadsOf(entriesOf(batches, at), sink, database)) {
+      const end = { seq: cursor.seq + batches.length, event: 0 };
+      for await (const load of loadsOf(entriesOf(batches, cursor), sink, database)) {
         const progress = await courier.carry(load);
         const next = { ...cursor, ...(load.next ?? end), bookmark: courier.bookmark ?? null };
-        if (!(await advanceCursor(database, sink.name, at, next, progress))) throw new Interrupted();
-        at = next;
+        if (!(await advanceCursor(database, sink.name, cursor, next, progress))) throw new Interrupted();
+        Object.assign(cursor, next);
         this.#trouble.end();
         const [refused] = progress.setAside;
         if (refused)

@@ -2,7 +2,8 @@ import type { Keyring } from "../audit/check/keyring.js";
 import { read } from "../audit/reader.js";
 import type { Tick } from "../audit/tick.js";
 import { carryOver, Pairing } from "../decode/pairing.js";
-import { type Advance, claimStream } from "../ledger/streams.js";
+import { type Advance, claimStream, streamStates } from "../ledger/streams.js";
+import type { Alarm } from "../model/alarms.js";
 import type { Reading } from "../model/fact.js";
 import { type Arriving, type Intake, StreamLost, type StreamWriter } from "../model/intake.js";
 import { markOf } from "../model/mark.js";
@@ -39,6 +40,16 @@ interface Queue {
 
 const emptyQueue = (): Queue => ({ advances: new Map(), readings: [], bytes: 0, since: 0 });
 
+const advanceOf = ({ name, epoch, written }: Stream, next: number): Advance => ({
+  stream: name,
+  epoch,
+  from: written,
+  next,
+  memory: new Map(),
+  marks: [],
+  resent: 0,
+});
+
 /** Merges the streams' records into batches. One batch is read and checked while the one before it is written. */
 export class Ingest implements Intake {
   /** Held weakly: a stream that its source has let go of, with nothing queued, needs no replacing. */
@@ -72,6 +83,7 @@ export class Ingest implements Intake {
       },
       memory,
       write: (records, position) => this.#write(stream, records, position),
+      skip: (position, alarm) => this.#skip(stream, position, alarm),
       flush: () => this.#flush(stream),
     };
   }
@@ -79,6 +91,25 @@ export class Ingest implements Intake {
   /** Lets time pass for these sessions. */
   async tick(now: Tick, sessionIds: string[]): Promise<void> {
     await this.#writer.commit({ advances: [], readings: [], tick: { now, sessionIds } });
+  }
+
+  /**
+   * Gives up the streams that another writer has taken, or that a restore has taken back. A write would show that too,
+   * but a source that has nothing new would never read again what the ledger now lacks.
+   */
+  async dropStaleStreams(): Promise<void> {
+    const open = [...this.#streams.values()].flatMap((held) => held.deref() ?? []).filter(({ lost }) => !lost);
+    // Noted before the query, as a commit may land meanwhile.
+    const committed = new Map(open.map((stream) => [stream, stream.committed ?? -1]));
+    if (open.length === 0) return;
+    const states = await streamStates(
+      this.options.database,
+      open.map(({ name }) => name),
+    );
+    for (const [stream, position] of committed) {
+      const state = states.get(stream.name);
+      if (state?.epoch !== stream.epoch || (state.next ?? -1) < position) this.#lose(stream);
+    }
   }
 
   get failed(): boolean {
@@ -97,16 +128,7 @@ export class Ingest implements Intake {
     do {
       while (this.#usable(stream) && this.#isFull()) await this.#changed.wait();
       const queue = this.#queue;
-      const { name, epoch, written } = stream;
-      const advance: Advance = queue.advances.get(stream) ?? {
-        stream: name,
-        epoch,
-        from: written,
-        next,
-        memory: new Map(),
-        marks: [],
-        resent: 0,
-      };
+      const advance = queue.advances.get(stream) ?? advanceOf(stream, next);
       queue.advances.set(stream, advance);
       queue.since ||= Date.now();
       for (let raw = records[index]; raw && !this.#isFull(); raw = records[++index]) {
@@ -122,6 +144,13 @@ export class Ingest implements Intake {
       if (this.#isFull()) this.#changed.wake();
       if (!this.#draining) void this.#drain();
     } while (index < records.length);
+  }
+
+  async #skip(stream: Stream, next: number, alarm: Alarm): Promise<void> {
+    await this.#flush(stream);
+    if (await this.#writer.skip(advanceOf(stream, next), alarm)) stream.committed = stream.written = next;
+    else this.#lose(stream);
+    this.#usable(stream);
   }
 
   async #flush(stream: Stream): Promise<void> {

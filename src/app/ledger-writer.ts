@@ -1,10 +1,14 @@
 import { SpanStatusCode, trace } from "@opentelemetry/api";
 import { forgetPartitions } from "../ledger/blocks.js";
 import { type Database, isBadData, isConflict } from "../ledger/database.js";
+import { writeNotice } from "../ledger/notices.js";
+import { type Advance, advanceStreams } from "../ledger/streams.js";
+import type { Alarm } from "../model/alarms.js";
 import { reasonOf, UserError } from "../model/errors.js";
 import type { Reading } from "../model/fact.js";
 import type { Log } from "../model/log.js";
 import type { Committed, Committer, Work } from "./commit.js";
+import type { Observer } from "./observer.js";
 import { backOffMs, pause } from "./waking.js";
 
 const MAX_BACK_OFF_MS = 5000;
@@ -17,6 +21,7 @@ export interface WriterOptions {
   log: Log;
   /** Wait out a database outage of any length. */
   patient: boolean;
+  observer?: Observer;
   onCommit(committed: Committed, readings: Reading[]): void;
 }
 
@@ -30,13 +35,33 @@ export class LedgerWriter {
 
   /** One at a time: the session cache serves one transaction. */
   commit(work: Work): Promise<Committed> {
-    const committed = this.#turn.then(() => this.persist(() => this.#commitAround(work)));
-    this.#turn = committed.catch(() => {});
-    return committed;
+    return this.#inTurn(() => this.#commitAround(work));
+  }
+
+  /** False, with no alarm, if the stream is another writer's: that one may have read what this one finds gone. */
+  async skip(advance: Advance, alarm: Alarm): Promise<boolean> {
+    const { database, log } = this.options;
+    let isRaised = false;
+    const hasMoved = await this.#inTurn(() =>
+      database.transaction(async (sql) => {
+        if ((await advanceStreams(sql, [advance])).size === 0) return false;
+        if (await writeNotice(sql, alarm)) isRaised = true;
+        return true;
+      }),
+    );
+    if (isRaised) log.error(alarm.message);
+    return hasMoved;
+  }
+
+  #inTurn<Result>(attempt: () => Promise<Result>): Promise<Result> {
+    const result = this.#turn.then(() => this.persist(attempt));
+    this.#turn = result.catch(() => {});
+    return result;
   }
 
   async #commitAround(work: Work): Promise<Committed> {
-    const { committer, onCommit } = this.options;
+    const { committer, observer, onCommit } = this.options;
+    const began = performance.now();
     const span = trace.getTracer("acs-trail").startSpan("acs-trail.commit");
     try {
       const committed = await committer.commit(work);
@@ -44,6 +69,7 @@ export class LedgerWriter {
         "acs_trail.records": committed.counts.records,
         "acs_trail.events": committed.events.length,
       });
+      observer?.committed(committed, (performance.now() - began) / 1000);
       onCommit(committed, work.readings);
       return committed;
     } catch (error) {
@@ -56,7 +82,7 @@ export class LedgerWriter {
   }
 
   async persist<Result>(attempt: () => Promise<Result>): Promise<Result> {
-    const { database, log, patient } = this.options;
+    const { database, log, observer, patient } = this.options;
     for (let failures = 0; ; ) {
       try {
         const result = await attempt();
@@ -68,6 +94,7 @@ export class LedgerWriter {
           await pause(backOffMs(0, MAX_BACK_OFF_MS));
           continue;
         }
+        observer?.failed("write");
         const reason = `Cannot write to the ledger: ${reasonOf(error)}.`;
         if (!patient && (database.embedded || failures >= MAX_FAILURES)) {
           throw new UserError(`${reason} Run the command again: it carries on from what was stored.`);

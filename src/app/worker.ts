@@ -8,7 +8,7 @@ import type { LiveSource } from "../model/intake.js";
 import type { Log } from "../model/log.js";
 import { carrierOf, type Origin } from "../model/raw.js";
 import type { ConfiguredSink } from "../sinks/policy.js";
-import { Anchorer, type AnchorSettings, CannotSign } from "./anchor.js";
+import { Anchorer, type AnchorSettings, CannotSign, type Occasion } from "./anchor.js";
 import type { Checking } from "./checking.js";
 import { Committer } from "./commit.js";
 import { Delivery } from "./deliver.js";
@@ -16,11 +16,14 @@ import { Leases } from "./delivery/leases.js";
 import { EventFeed } from "./event-feed.js";
 import { boundHeapGrowth } from "./heap.js";
 import { Ingest } from "./ingest.js";
+import type { Observer, Task } from "./observer.js";
+import { QuietWatch } from "./quiet.js";
 import { Sweeper } from "./sweep.js";
 import { pause } from "./waking.js";
 
 const ANCHOR_EVERY_MS = 500;
 const SWEEP_EVERY_MS = 1000;
+const CHECK_STREAMS_EVERY_MS = 2000;
 const REPEAT_ALARM_MS = 60_000;
 /** How long a command that must end waits for a sink that is down. */
 const SINK_PATIENCE_MS = 15_000;
@@ -32,7 +35,10 @@ export interface WorkerOptions {
   sinks: ConfiguredSink[];
   /** Undefined turns checkpoints off. */
   anchoring: AnchorSettings | undefined;
+  /** How long a source may be silent. Undefined learns it from each source's pauses, and 0 raises no alarm. */
+  quietMs?: number;
   log: Log;
+  observer?: Observer;
   /** Wait out a database outage of any length. */
   patient: boolean;
   onQuarantined(origin: Origin, problem: Problem): void;
@@ -52,7 +58,7 @@ export class Worker {
   constructor(private readonly options: WorkerOptions) {
     // Each sink listens, and Node warns from the eleventh listener on.
     setMaxListeners(0, this.#stopping.signal);
-    const { database, checking, patience, sinks, anchoring, log, patient, onQuarantined } = options;
+    const { database, checking, patience, sinks, anchoring, log, observer, patient, onQuarantined } = options;
     const feed = new EventFeed(database);
     const leases = new Leases(database, patient);
     this.#deliveries = sinks.map((sink) => new Delivery(sink, { database, feed, leases, log }));
@@ -62,6 +68,7 @@ export class Worker {
       committer: new Committer(database, checking.policy, patience),
       keyring: checking.keyring,
       log,
+      observer,
       patient,
       onCommit: ({ seq, events, counts, moved }, readings) => {
         if (seq !== undefined && sinks.length > 0) feed.add(seq, events);
@@ -80,13 +87,22 @@ export class Worker {
     this.#loops.push(...this.#deliveries.map((delivery) => delivery.run(this.#stopping.signal)));
     // A command that ends reports a failure to sign once, at its end.
     const quiet = !this.options.patient;
-    if (this.#anchorer) this.#repeat("Anchoring", ANCHOR_EVERY_MS, () => this.#anchor(), quiet);
+    if (this.#anchorer)
+      this.#repeat("anchor", "Anchoring", ANCHOR_EVERY_MS, () => this.#anchor({ isRoutine: !quiet }), quiet);
   }
 
   /** Lets grace periods and idle sessions run out as `source` is read. */
   keepTimeBy(source: Pick<LiveSource, "ends"> | undefined): void {
-    const sweeper = new Sweeper(this.options.database, this.ingest, source);
-    this.#repeat("Closing idle sessions", SWEEP_EVERY_MS, () => sweeper.sweep(this.#stopping.signal));
+    const { database, quietMs, log } = this.options;
+    const sweeper = new Sweeper(database, this.ingest, source);
+    const quietWatch = new QuietWatch(database, quietMs, log);
+    this.#repeat("sweep", "Closing idle sessions", SWEEP_EVERY_MS, async () => {
+      // A source with a backlog is not quiet, however long ago its last record was stored.
+      if (await sweeper.sweep(this.#stopping.signal)) await quietWatch.look();
+    });
+    this.#repeat("sweep", "Checking the sources' positions", CHECK_STREAMS_EVERY_MS, () =>
+      this.ingest.dropStaleStreams(),
+    );
   }
 
   /** Waits until all that is stored is anchored and delivered. Rejects, having done what it can, if that cannot be. */
@@ -116,8 +132,8 @@ export class Worker {
     await Promise.all(this.#deliveries.map(({ sink }) => sink.close()));
   }
 
-  #anchor(sendNow = false): Promise<number> {
-    const anchored = this.#anchoring.then(() => this.#anchorer?.anchor(sendNow) ?? Number.POSITIVE_INFINITY);
+  #anchor(occasion: Occasion = {}): Promise<number> {
+    const anchored = this.#anchoring.then(() => this.#anchorer?.anchor(occasion) ?? Number.POSITIVE_INFINITY);
     this.#anchoring = anchored.catch(() => {});
     return anchored;
   }
@@ -126,26 +142,33 @@ export class Worker {
     const batches = await batchCount(this.options.database);
     while ((await this.#anchor()) < batches) await pause(50);
     // The last checkpoint goes to the sinks, and the batch that carries it is anchored in turn.
-    await this.#anchor(true);
+    await this.#anchor({ sendNow: true });
     await this.#anchor();
     return undefined;
   }
 
-  #repeat(name: string, everyMs: number, job: () => Promise<unknown>, quiet = false): void {
-    const { log } = this.options;
+  #repeat(task: Task, name: string, everyMs: number, job: () => Promise<unknown>, quiet = false): void {
+    const { log, observer } = this.options;
     const { signal } = this.#stopping;
     const loop = async () => {
-      let alarmedAt = 0;
+      let told: { level: keyof Log; at: number } | undefined;
       for (await pause(everyMs, signal); !signal.aborted; await pause(everyMs, signal)) {
         try {
           await job();
-          if (alarmedAt > 0) log.info(`${name} works again.`);
-          alarmedAt = 0;
+          if (told) log.info(`${name} works again.`);
+          told = undefined;
         } catch (error) {
-          if (quiet || signal.aborted || Date.now() - alarmedAt < REPEAT_ALARM_MS) continue;
-          alarmedAt = Date.now();
-          if (error instanceof UserError) log.error(error.message);
-          else log.warn(`${name} failed, and is tried again: ${reasonOf(error)}`);
+          if (signal.aborted) return;
+          observer?.failed(task);
+          const level = error instanceof UserError ? "error" : "warn";
+          // A warning of an outage must not hold back what is found once it is over.
+          const isNews =
+            !told || Date.now() - told.at >= REPEAT_ALARM_MS || (level === "error" && told.level === "warn");
+          if (quiet || !isNews) continue;
+          told = { level, at: Date.now() };
+          log[level](
+            error instanceof UserError ? error.message : `${name} failed, and is tried again: ${reasonOf(error)}`,
+          );
         }
       }
     };

@@ -31,10 +31,12 @@ export async function readLogHead(sql: Reader): Promise<LogHead> {
   return head;
 }
 
+export const MAX_SIGNER_PAUSE_MS = 10_000;
+
 /** The fence: only the holder of this lock can store a checkpoint, and none is published before it is stored. */
-export async function lockLogHead(sql: Sql): Promise<LogHead | undefined> {
+export async function lockLogHead(sql: Sql, pauseMs = MAX_SIGNER_PAUSE_MS): Promise<LogHead | undefined> {
   // A signer that freezes loses its connection, and with it the lock and whatever it signed.
-  await sql.script("set local idle_in_transaction_session_timeout = '3s'");
+  await sql.query("select set_config('idle_in_transaction_session_timeout', $1, true)", [String(pauseMs)]);
   const locked = await sql.query("select from ledger.log_head for update skip locked");
   return locked.length > 0 ? readLogHead(sql) : undefined;
 }

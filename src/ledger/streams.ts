@@ -1,3 +1,4 @@
+import { generationOf, SUPERSEDED } from "../model/intake.js";
 import { StreamMemory } from "../model/stream-memory.js";
 import type { Database, Sql } from "./database.js";
 
@@ -65,7 +66,7 @@ export async function advanceStreams(sql: Sql, advances: Advance[]): Promise<Set
   return moved;
 }
 
-async function saveMemory(sql: Sql, advances: Advance[]): Promise<void> {
+async function saveMemory(sql: Pick<Sql, "query">, advances: Pick<Advance, "stream" | "memory">[]): Promise<void> {
   const changes = advances.flatMap(({ stream, memory }) =>
     Array.from(memory, ([key, value]) => ({ stream, key, value })),
   );
@@ -94,10 +95,60 @@ export async function* storedMarks(database: Database, stream: string): AsyncGen
   }
 }
 
-export async function streamPositions(database: Database, streams: string[]): Promise<Map<string, number>> {
-  const rows = await database.query<{ name: string; next: number }>(
-    "select name, next from ledger.streams where name = any($1::text[]) and next is not null",
+export interface StreamState {
+  epoch: number;
+  next: number | null;
+}
+
+export async function streamStates(database: Database, streams: string[]): Promise<Map<string, StreamState>> {
+  const rows = await database.query<StreamState & { name: string }>(
+    "select name, epoch, next from ledger.streams where name = any($1::text[])",
     [streams],
   );
-  return new Map(rows.map(({ name, next }) => [name, next]));
+  return new Map(rows.map((row) => [row.name, row]));
 }
+
+/** Of each stream that has one, the position of its newest generation. */
+export async function streamPositions(database: Database, streams: string[]): Promise<Map<string, number>> {
+  const positions = new Map<string, number>();
+  for (let generation = 1, left = streams; left.length > 0; generation++) {
+    const states = await streamStates(
+      database,
+      left.map((stream) => generationOf(stream, generation)),
+    );
+    left = left.filter((stream) => {
+      const next = states.get(generationOf(stream, generation))?.next ?? undefined;
+      if (next !== undefined && next !== SUPERSEDED) positions.set(stream, next);
+      return next === SUPERSEDED;
+    });
+  }
+  return positions;
+}
+
+export interface SourceActivity {
+  /** `kafka:<topic>`, `http:<token's name>` or `follow:<id>`. */
+  source: string;
+  /** Both by the database's clock. */
+  last_at: Date;
+  now: Date;
+}
+
+/** When each live source last moved one of its streams. Imported files are not live. */
+export const sourceActivity = (database: Database): Promise<SourceActivity[]> =>
+  database.query(
+    `select substring(name from '^(?:ship:)?([^:]+:[^:]+)') as source, max(updated_at) as last_at, now()
+     from ledger.streams where name ~ '^(kafka|http|ship:http|follow):' and name not like '%:caught-up'
+       and updated_at is not null group by 1`,
+  );
+
+/** What is remembered of a source as a whole is kept under its name, which is no stream's. */
+export async function sourceMemories<Value>(database: Database, sources: string[], key: string) {
+  const rows = await database.query<{ stream: string; value: string }>(
+    "select stream, value from ledger.stream_memory where stream = any($1::text[]) and key = $2",
+    [sources.map((source) => `source:${source}`), key],
+  );
+  return new Map<string, Value>(rows.map(({ stream, value }) => [stream.slice("source:".length), JSON.parse(value)]));
+}
+
+export const rememberOfSource = (database: Database, source: string, key: string, value: unknown): Promise<void> =>
+  saveMemory(database, [{ stream: `source:${source}`, memory: new Map([[key, JSON.stringify(value)]]) }]);

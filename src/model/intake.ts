@@ -1,3 +1,4 @@
+import type { Alarm } from "./alarms.js";
 import type { Raw } from "./raw.js";
 import type { StreamMemory } from "./stream-memory.js";
 
@@ -33,6 +34,8 @@ export interface StreamWriter {
    * Rejects with `StreamLost` once the writer has been replaced.
    */
   write(records: Arriving[], next: number): Promise<void>;
+  /** Moves to `next`, past what the source has lost, and raises the alarm: both or neither. Rejects with `StreamLost`. */
+  skip(next: number, alarm: Alarm): Promise<void>;
   /** Resolves when everything written is durable. Rejects with `StreamLost`. */
   flush(): Promise<void>;
 }
@@ -42,7 +45,10 @@ export class StreamLost extends Error {}
 
 /** A source that runs until it is stopped. */
 export interface LiveSource {
-  /** For each of the source's streams, also those that other workers read: the position after its last record. */
+  /**
+   * For each of the source's streams, also those that other workers read: the position after its last record.
+   * A stream goes by its first name, whatever its generation.
+   */
   ends(): Promise<Map<string, number>>;
   /** Rejects if the source fails for good. Resolves after `stop`. */
   readonly done: Promise<void>;
@@ -52,3 +58,7 @@ export interface LiveSource {
 
 /** The position of a stream whose source has started again from lower positions. Its successor takes over. */
 export const SUPERSEDED = Number.MAX_SAFE_INTEGER;
+
+/** The name of a stream's `generation`: 1 is the stream itself, 2 its successor, and so on. */
+export const generationOf = (stream: string, generation: number): string =>
+  generation === 1 ? stream : `${stream}:${generation}`;

@@ -1,7 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import type { Intake } from "../../src/model/intake.js";
-import { consume, eventually, gate, numbers, produce, producerFor } from "../support/kafka/harness.js";
+import { StreamMemory } from "../../src/model/stream-memory.js";
+import {
+  consume,
+  eventually,
+  expire,
+  gate,
+  numbers,
+  produce,
+  producerFor,
+  remakeTopic,
+} from "../support/kafka/harness.js";
 import { MemoryIntake } from "../support/kafka/memory-intake.js";
 import { freshName, freshTopic, startKafka, withKafkaAdmin } from "../support/services.js";
 
@@ -126,7 +136,8 @@ test("fails for good when the intake does", async () => {
   const topic = await freshTopic();
   await produce({ topic }, ["1"]);
   const refuse = () => Promise.reject(new Error("the schema is newer"));
-  const intake: Intake = { open: async () => ({ committed: undefined, write: refuse, flush: refuse }) };
+  const writer = { committed: undefined, memory: new StreamMemory(), write: refuse, skip: refuse, flush: refuse };
+  const intake: Intake = { open: async () => writer };
   const source = await consume({ topic }, intake);
 
   await expect(source.done).rejects.toThrow("the schema is newer");
@@ -136,18 +147,56 @@ test("names the offsets that expired before they were stored, and goes on", asyn
   const topic = await freshTopic();
   const stream = `kafka:${topic}:0`;
   await produce({ topic }, numbers(0, 100));
-  await withKafkaAdmin(async (admin) => {
-    // kafkajs deletes records only of a topic that it has looked up.
-    await admin.fetchTopicOffsets(topic);
-    await admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: "60" }] });
-  });
+  await expire(topic, 60);
   const [behind, fresh] = [new MemoryIntake({ [stream]: 20 }), new MemoryIntake()];
-  const late = await consume({ topic }, behind);
+  await consume({ topic }, behind);
   const first = await consume({ topic, group: freshName() }, fresh);
 
   for (const intake of [behind, fresh]) await eventually(() => expect(intake.values()).toEqual(numbers(60, 100)));
-  expect(late.lines.error).toEqual([expect.stringContaining(`Offsets 20 to 59 of ${stream} were deleted`)]);
-  expect([...first.lines.warn, ...first.lines.error]).toEqual([]);
+  expect(behind.alarms).toMatchObject([
+    { name: "offsets_expired", details: { stream, first_offset: 20, last_offset: 59 } },
+  ]);
+  expect([...first.lines.warn, ...fresh.alarms]).toEqual([]);
+});
+
+test("tells the loss of a partition's first messages from the expiry of messages that were stored", async () => {
+  const topic = await freshTopic();
+  const intake = new MemoryIntake();
+  async function readUpTo(position: number) {
+    const source = await consume({ topic }, intake);
+    await eventually(() => expect(intake.committed(`kafka:${topic}:0`)).toBe(position));
+    await source.stop();
+  }
+  await readUpTo(0);
+  await produce({ topic }, numbers(0, 20));
+  await expire(topic, 5);
+  await readUpTo(20);
+  await expire(topic, 20);
+  await produce({ topic }, numbers(20, 30));
+  await readUpTo(30);
+  expect(intake.values()).toEqual(numbers(5, 30));
+  expect(intake.alarms.map(({ details }) => details)).toMatchObject([{ first_offset: 0, last_offset: 4 }]);
+});
+
+test.each([
+  { case: "is shorter", length: 10 },
+  { case: "has grown past the ledger's position", length: 80 },
+])("reads a partition again that no longer holds what was read, and $case", async ({ length }) => {
+  const topic = await freshTopic();
+  const stream = `kafka:${topic}:0`;
+  await produce({ topic }, numbers(0, 50));
+  const intake = new MemoryIntake();
+  const source = await consume({ topic }, intake);
+  await eventually(() => expect(intake.records).toHaveLength(50));
+  await source.stop();
+
+  // With no id to go by, a new topic looks just like one that a failover has cut short.
+  intake.forget(stream, "kafka:topic-id");
+  await remakeTopic(topic, 1);
+  await produce({ topic }, numbers(50, 50 + length));
+  await consume({ topic }, intake);
+  await eventually(() => expect(intake.values()).toEqual(numbers(0, 50 + length)));
+  expect(intake.alarms).toMatchObject([{ name: "partition_rewound", details: { stream, position: 50 } }]);
 });
 
 test("reads a topic that was made again as a new stream, also after a restart", async () => {
@@ -158,18 +207,16 @@ test("reads a topic that was made again as a new stream, also after a restart", 
   const source = await consume({ topic }, intake);
   await eventually(() => expect(intake.records).toHaveLength(50));
 
-  await withKafkaAdmin((admin) => admin.deleteTopics({ topics: [topic] }));
-  await freshTopic(1, { name: topic });
+  await remakeTopic(topic, 1);
   await produce({ topic }, numbers(50, 60));
   await eventually(() => expect(intake.values(successor)).toEqual(numbers(50, 60)));
-  expect(source.lines.error).toEqual([expect.stringMatching(/up to offset 50, .* the topic was made again/)]);
-  expect(await source.ends()).toEqual(new Map([[successor, 10]]));
+  expect(await source.ends()).toEqual(new Map([[`kafka:${topic}:0`, 10]]));
 
   await source.stop();
   await produce({ topic }, numbers(60, 150));
-  const restarted = await consume({ topic }, intake);
+  await consume({ topic }, intake);
   await eventually(() => expect(intake.values()).toEqual(numbers(0, 150)));
-  expect(restarted.lines.error).toEqual([]);
+  expect(intake.alarms).toMatchObject([{ name: "topic_remade" }]);
 });
 
 test("waits for a topic that does not exist, says so once, and picks up added partitions", async () => {
@@ -210,7 +257,7 @@ test("rides out a broker crash with a warning, and stops promptly during one", a
   await eventually(() => expect(sorted(intake.values())).toEqual(numbers(0, 200)));
   expect(source.lines.warn.length).toBeLessThanOrEqual(4);
   expect(source.lines.info).toContain(`Reading the Kafka topic ${settings.topic} works again.`);
-  expect(source.lines.error).toEqual([]);
+  expect([...source.lines.error, ...intake.alarms]).toEqual([]);
 
   await broker.stop();
   expect(await Promise.race([source.stop(), sleep(10_000, "still stopping", { ref: false })])).toBeUndefined();
@@ -243,4 +290,5 @@ test("follows the leaders when one of two brokers crashes", async () => {
   await eventually(() => expect(intake.records).toHaveLength(ends.reduce((sum, end) => sum + end)));
   expect(source.lines.warn).toEqual([expect.stringMatching(/^Reading the Kafka topic .* Retrying\.$/)]);
   expect(source.lines.info.at(-1)).toMatch(/works again/);
+  expect(intake.alarms).toEqual([]);
 });

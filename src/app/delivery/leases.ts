@@ -7,6 +7,7 @@ const RENEW_MS = LEASE_MS / 4;
 
 /** One spell of delivering to a sink. */
 export interface Lease {
+  /** The holder keeps it up to date. */
   cursor: Cursor;
   /** Aborted when the worker stops, or the sink has gone to another worker. */
   lost: AbortSignal;
@@ -46,8 +47,11 @@ export class Leases {
     // On a timer of its own, so that neither a slow backend nor a long back-off lets the lease run out.
     const renewing = (async () => {
       for (await pause(RENEW_MS, ended.signal); !ended.signal.aborted; await pause(RENEW_MS, ended.signal)) {
+        const reached = { ...cursor };
         const renewed = await leaseSink(database, sink, holder).catch(() => null);
         if (renewed === undefined) return lose();
+        // A restore has taken the cursor back. The holder would wait for batches that it takes for the next ones.
+        if (renewed && (renewed.seq - reached.seq || renewed.event - reached.event) < 0) return lose();
         bidderSinks = renewed?.bidder_sinks ?? null;
       }
     })();

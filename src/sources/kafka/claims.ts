@@ -49,14 +49,16 @@ export class Claims {
   }
 
   /** Awaits a call to the claim's writer. Never rejects: a lost stream is opened again, and anything else is fatal. */
-  async guard(claim: Claim, call: Promise<void>): Promise<void> {
+  async guard<Result>(claim: Claim, call: Promise<Result>): Promise<Result | undefined> {
     try {
-      await call;
+      return await call;
     } catch (error) {
-      if (!(error instanceof StreamLost)) return this.listener.failed(error);
-      if (!this.holds(claim)) return;
-      this.log.warn(`The ledger took ${claim.stream} from this worker. Reading resumes from the ledger's position.`);
-      this.reopen(claim);
+      if (!(error instanceof StreamLost)) this.listener.failed(error);
+      else if (this.holds(claim)) {
+        this.log.warn(`The ledger took ${claim.stream} from this worker. Reading resumes from the ledger's position.`);
+        this.reopen(claim);
+      }
+      return undefined;
     }
   }
 
@@ -65,13 +67,13 @@ export class Claims {
   }
 
   /** A stream can be lost after its last write. On a quiet partition, only a flush would show it. */
-  watchStalled(): void {
+  watchQuiet(): void {
     for (const slot of this.slots.values()) {
       const { claim } = slot;
       if (!claim || slot.isWatched) continue;
-      const isStalled = claim.committed === slot.committedAtLastLook && (claim.committed ?? 0) < claim.position;
+      const isQuiet = claim.committed === slot.committedAtLastLook;
       slot.committedAtLastLook = claim.committed;
-      if (!isStalled) continue;
+      if (!isQuiet) continue;
       slot.isWatched = true;
       void this.guard(claim, claim.flush()).then(() => {
         slot.isWatched = false;

@@ -1,6 +1,7 @@
 /** A record as kafkajs decodes it. Offsets and producer ids are decimal text. */
 export interface Message {
   offset: string;
+  timestamp?: string;
   key: Buffer | null;
   value: Buffer | null;
   /** A name that is given several times has a list. */

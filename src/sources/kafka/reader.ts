@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Log } from "../../model/log.js";
 import type { Claim } from "./claim.js";
 import type { Claims } from "./claims.js";
 import { errorType, isMissingTopic, type Outage } from "./problems.js";
@@ -7,6 +6,13 @@ import type { Topic } from "./topic.js";
 
 const RETRY_DELAY_MS = 1000;
 const NO_LEADER = -1;
+
+/** One partition's part of a fetch request. */
+interface Ask {
+  claim: Claim;
+  partition: number;
+  position: number;
+}
 
 /**
  * Moves messages from the brokers to the claims. Each broker has one round under way, a fetch and then its writes,
@@ -23,7 +29,6 @@ export class Reader {
     private readonly topic: Topic,
     private readonly claims: Claims,
     private readonly outage: Outage,
-    private readonly log: Log,
   ) {}
 
   async run(): Promise<void> {
@@ -64,44 +69,45 @@ export class Reader {
   }
 
   private async round(leader: number, claims: Claim[]): Promise<void> {
+    const asks = claims.map((claim) => ({ claim, partition: claim.partition, position: claim.fetchOffset() }));
     try {
       if (leader === NO_LEADER) throw new Error(`no broker leads ${claims.map((claim) => claim.stream).join(", ")}`);
-      await this.read(leader, claims).catch(async (error: unknown) => {
-        if (errorType(error) !== "OFFSET_OUT_OF_RANGE" || !(await this.returnToRange(claims, error))) throw error;
+      await this.read(leader, asks).catch(async (error: unknown) => {
+        if (errorType(error) !== "OFFSET_OUT_OF_RANGE" || !(await this.returnToRange(leader, asks, error))) throw error;
       });
     } catch (error) {
+      for (const claim of claims) claim.noteBreak();
       this.failingLeaders.add(leader);
       await this.backOff(error);
     }
+    for (const claim of claims) if (claim.isSuperseded) this.claims.reopen(claim);
   }
 
-  private async read(leader: number, claims: Claim[]): Promise<void> {
-    const response = await this.topic.fetch(leader, claims);
+  private async read(leader: number, asks: Ask[]): Promise<void> {
+    const response = await this.topic.fetch(leader, asks);
+    const isIdle =
+      response.every(({ messages }) => messages.length === 0) && !asks.some(({ claim }) => claim.needsTopicId);
+    const topicId = isIdle ? undefined : await this.topic.id(leader);
     this.failingLeaders.delete(leader);
     if (this.failingLeaders.size === 0) this.outage.ended();
     for (const fetched of response) {
-      const claim = claims.find(({ partition }) => partition === fetched.partition);
-      if (claim && this.claims.holds(claim)) await this.claims.guard(claim, claim.take(fetched));
+      const ask = asks.find(({ partition }) => partition === fetched.partition);
+      if (ask && this.claims.holds(ask.claim))
+        await this.claims.guard(ask.claim, ask.claim.take(fetched, ask.position, topicId));
     }
   }
 
   /** False if the leader finds every position in range: the refusal came from a lagging broker that no longer leads. */
-  private async returnToRange(claims: Claim[], refusal: unknown): Promise<boolean> {
-    const ranges = await this.topic.ranges(claims.map((claim) => claim.partition));
+  private async returnToRange(leader: number, asks: Ask[], refusal: unknown): Promise<boolean> {
+    const ranges = await this.topic.ranges(asks.map(({ partition }) => partition));
+    const topicId = await this.topic.id(leader);
     let hasMoved = false;
-    for (const claim of claims) {
-      const range = ranges.get(claim.partition);
+    for (const { claim, partition, position } of asks) {
+      const range = ranges.get(partition);
       if (!range || !this.claims.holds(claim)) continue;
-      // The last stable offset alone proves nothing: it can step back for a moment when the leader changes.
-      const isRefused = claim.partition === (refusal as { partition?: number }).partition;
-      if (claim.position < range.start) {
-        await this.claims.guard(claim, claim.skipExpired(range, this.log));
+      const isRefused = partition === (refusal as { partition?: number }).partition;
+      if ((await this.claims.guard(claim, claim.returnTo(range, position, topicId, isRefused))) !== false)
         hasMoved = true;
-      } else if (isRefused && claim.position > range.end) {
-        await this.claims.guard(claim, claim.supersede(range, this.log));
-        this.claims.reopen(claim);
-        hasMoved = true;
-      }
     }
     return hasMoved;
   }

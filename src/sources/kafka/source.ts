@@ -35,7 +35,7 @@ export async function startKafkaSource(settings: KafkaSettings, intake: Intake, 
       void stop();
     },
   });
-  const reader = new Reader(topic, claims, new Outage(`Reading the Kafka topic ${settings.topic}`, settings, log), log);
+  const reader = new Reader(topic, claims, new Outage(`Reading the Kafka topic ${settings.topic}`, settings, log));
   const membership = new Membership(settings, (partitions) => claims.assign(partitions), log);
 
   function mirror(): Promise<void> {
@@ -46,7 +46,7 @@ export async function startKafkaSource(settings: KafkaSettings, intake: Intake, 
   }
 
   const upkeep = setInterval(() => {
-    claims.watchStalled();
+    claims.watchQuiet();
     reader.wake();
     void mirror();
   }, UPKEEP_INTERVAL_MS);
@@ -71,11 +71,10 @@ export async function startKafkaSource(settings: KafkaSettings, intake: Intake, 
       if (isMissingTopic(error)) return [];
       throw new Error(`Cannot list the offsets of the Kafka topic ${settings.topic}: ${explain(error, settings)}.`);
     });
-    const streams = new Map(claims.held.map((claim) => [claim.partition, claim.stream]));
     return new Map(
       [...ranges]
         .filter(([, { start, end }]) => start < end)
-        .map(([partition, { end }]) => [streams.get(partition) ?? streamName(settings.topic, partition), end]),
+        .map(([partition, { end }]) => [streamName(settings.topic, partition), end]),
     );
   }
 

@@ -5,6 +5,7 @@ import { registerCodecs } from "./codecs.js";
 import type { Fetched } from "./fetched.js";
 import { errorType, isMissingTopic } from "./problems.js";
 import type { KafkaSettings } from "./settings.js";
+import { topicIdAt } from "./topic-id.js";
 
 const READ_COMMITTED = 1;
 /** For each broker, however many partitions it leads. A larger first batch is still returned whole. */
@@ -75,6 +76,13 @@ export class Topic {
         ends.map(({ partition, offset }) => [partition, { start: starts.get(partition) ?? 0, end: Number(offset) }]),
       );
     });
+  }
+
+  /** As the broker knows it now. An id is never used again, so what it sent earlier was of no later topic. */
+  id(leader: number): Promise<string | undefined> {
+    return this.request(async (cluster) =>
+      topicIdAt(await cluster.findBroker({ nodeId: String(leader) }), this.settings.topic),
+    );
   }
 
   fetch(leader: number, positions: { partition: number; position: number }[]): Promise<Fetched[]> {

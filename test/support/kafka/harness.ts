@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { onTestFinished, vi } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import type { z } from "zod";
 import type { Intake } from "../../../src/model/intake.js";
 import type { Log } from "../../../src/model/log.js";
 import { openProducer } from "../../../src/sources/kafka/producer.js";
 import { kafkaSettings } from "../../../src/sources/kafka/settings.js";
 import { startKafkaSource } from "../../../src/sources/kafka/source.js";
-import { freshName, javaArguments, run, services } from "../services.js";
+import { freshName, freshTopic, javaArguments, run, services, withKafkaAdmin } from "../services.js";
 
 export type Settings = z.input<typeof kafkaSettings>;
 
@@ -48,6 +48,22 @@ export async function produceWithJava(topic: string, scenario: string): Promise<
   const program = join(import.meta.dirname, "Produce.java");
   const args = ["-Dfile.encoding=UTF-8", program, services.kafkaBrokers.join(","), topic, scenario];
   await run("java", [...(await javaArguments()), ...args], { timeout: 120_000 });
+}
+
+/** Deletes the first partition's messages below `offset`, as retention would. */
+export const expire = (topic: string, offset: number) =>
+  withKafkaAdmin(async (admin) => {
+    // kafkajs deletes records only of a topic that it has looked up.
+    await admin.fetchTopicOffsets(topic);
+    await admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: String(offset) }] });
+  });
+
+export async function remakeTopic(topic: string, partitions: number): Promise<void> {
+  await withKafkaAdmin(async (admin) => {
+    await admin.deleteTopics({ topics: [topic] });
+    await eventually(async () => expect(await admin.listTopics()).not.toContain(topic));
+  });
+  await freshTopic(partitions, { name: topic });
 }
 
 /** The numbers from `from` up to but not including `to`, as text. */

@@ -1,7 +1,10 @@
+import type { Alarm } from "../../../src/model/alarms.js";
 import { type Intake, StreamLost, type StreamWriter } from "../../../src/model/intake.js";
 import type { Raw } from "../../../src/model/raw.js";
+import { StreamMemory } from "../../../src/model/stream-memory.js";
 
 interface Stream {
+  memory?: [string, string][];
   committed?: number;
   writer?: StreamWriter;
 }
@@ -9,6 +12,7 @@ interface Stream {
 /** Keeps the intake's contract as the ledger does: it fences old writers, and commits later than it accepts. */
 export class MemoryIntake implements Intake {
   readonly records: Raw[] = [];
+  readonly alarms: Alarm[] = [];
   readonly opened: string[] = [];
   /** While these are pending, calls and commits wait. */
   available: Promise<unknown> = Promise.resolve();
@@ -29,6 +33,11 @@ export class MemoryIntake implements Intake {
     return this.records.filter((raw) => !stream || raw.origin.stream === stream).map((raw) => raw.bytes.toString());
   }
 
+  forget(name: string, key: string): void {
+    const stream = this.streams.get(name)!;
+    stream.memory = stream.memory?.filter(([known]) => known !== key);
+  }
+
   /** Drops the stream's writer and whatever it has not committed. */
   fence(name: string): void {
     this.streams.get(name)!.writer = undefined;
@@ -46,6 +55,12 @@ export class MemoryIntake implements Intake {
     };
     const writer = {
       committed: stream.committed,
+      memory: new StreamMemory(stream.memory),
+      skip: async (next: number, alarm: Alarm) => {
+        await writer.write([], next);
+        await writer.flush();
+        if (!this.alarms.some(({ id }) => id === alarm.id)) this.alarms.push(alarm);
+      },
       write: async (records: Raw[], next: number) => {
         await this.available;
         checkOwner();
@@ -55,11 +70,13 @@ export class MemoryIntake implements Intake {
         }
         position = next;
         this.accepted += records.length;
+        const memory = writer.memory.entries("").map(([key, value]): [string, string] => [key, JSON.stringify(value)]);
         commits = commits.then(async () => {
           await this.committing;
           await new Promise((resolve) => setTimeout(resolve, 2));
           if (stream.writer !== writer) return;
           this.store(records);
+          stream.memory = memory;
           stream.committed = writer.committed = next;
         });
       },
