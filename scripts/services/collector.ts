@@ -8,10 +8,12 @@ const MANIFEST = join(import.meta.dirname, "collector-builder.yaml");
 const BUILDER = "go.opentelemetry.io/collector/cmd/builder@v0.165.0";
 
 /** Returns the path of the Collector's binary. */
-export async function installCollector(): Promise<string> {
-  const build = (cwd: string) => run("nice", ["go", "run", BUILDER, "--config", MANIFEST], { cwd });
-  return join(await cached("collector", MANIFEST, build), "otelcol");
+export async function buildCollector(name: string, manifest: string): Promise<string> {
+  const build = (cwd: string) => run("nice", ["go", "run", BUILDER, "--config", manifest], { cwd });
+  return join(await cached(name, manifest, build), "otelcol");
 }
+
+export const installCollector = () => buildCollector("collector", MANIFEST);
 
 /** Appends each export request that it receives to `file`, as a line of OTLP/JSON, within 100 ms. */
 export async function startCollector() {
