@@ -65,7 +65,7 @@ export class Worker {
     this.#anchorer = anchoring && new Anchorer(database, anchoring, log);
     this.ingest = new Ingest({
       database,
-      committer: new Committer(database, checking.policy, patience),
+      committer: new Committer(database, checking.policy, patience, checking.rules),
       keyring: checking.keyring,
       log,
       observer,
