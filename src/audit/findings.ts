@@ -4,17 +4,20 @@ import { RULES } from "./rules/index.js";
 import type { Rule, Sighting } from "./rules/rule.js";
 import type { Workbench } from "./workbench.js";
 
+/** Says whether a change that has waited may leave now. */
+type IsDue = (raised: RaisedFinding) => boolean;
+
 /**
  * Exports what the rules now see differently. A finding that is new, retracted or more severe leaves at once. Any other
- * change waits until it has been stale since `staleBefore`, so that a fault on every step does not flood the SIEM.
+ * change waits until it is due, so that a fault on every step does not flood the SIEM.
  */
-export function review(bench: Workbench, staleBefore = -1): void {
+export function review(bench: Workbench, isDue?: IsDue): void {
   const { session } = bench;
   session.provisionalSince = undefined;
   for (const rule of RULES) {
     if (bench.rules[rule.name]?.enabled === false) continue;
     const sightings = rule.review(session);
-    if (sightings) for (const sighting of sightings) weigh(bench, rule, sighting, staleBefore);
+    if (sightings) for (const sighting of sightings) weigh(bench, rule, sighting, isDue);
     for (const raised of session.findings) {
       const { finding, retracted } = raised;
       const gone = finding.rule === rule.name && !sightings?.some(({ episode }) => episode === finding.episode);
@@ -23,7 +26,7 @@ export function review(bench: Workbench, staleBefore = -1): void {
   }
 }
 
-function weigh(bench: Workbench, rule: Rule, sighting: Sighting, staleBefore: number): void {
+function weigh(bench: Workbench, rule: Rule, sighting: Sighting, isDue: IsDue | undefined): void {
   const { session } = bench;
   const { episode, description, requestId, count, time, asSevereAs = rule, provisionalSince = 0 } = sighting;
   let raised = session.findings.find(({ finding }) => finding.rule === rule.name && finding.episode === episode);
@@ -43,8 +46,7 @@ function weigh(bench: Workbench, rule: Rule, sighting: Sighting, staleBefore: nu
   else if (isCurrent(raised.finding, finding)) raised.staleSince = undefined;
   else {
     raised.staleSince ??= session.touchedAt;
-    const isDue = raised.staleSince <= staleBefore || isAbove(severity, raised.finding.severity);
-    if (isDue) publish(bench, raised, finding, "updated");
+    if (isAbove(severity, raised.finding.severity) || isDue?.(raised)) publish(bench, raised, finding, "updated");
   }
 }
 
@@ -65,9 +67,19 @@ function publish(
   finding: Finding,
   change: FindingEvent["change"],
 ) {
+  const escalated = (change === "updated" && isAbove(finding.severity, raised.finding.severity)) || undefined;
   raised.finding = finding;
   raised.retracted = change === "retracted" || undefined;
   raised.staleSince = undefined;
   const key = `finding:${finding.rule}:${finding.episode}:${++raised.version}`;
-  emit({ kind: "finding", key, sessionId: session.id, agentId: session.agentId, time: finding.time, change, finding });
+  emit({
+    kind: "finding",
+    key,
+    sessionId: session.id,
+    agentId: session.agentId,
+    time: finding.time,
+    change,
+    escalated,
+    finding,
+  });
 }

@@ -33,7 +33,8 @@ interface Scene extends Setting {
 export function read(raw: Raw, pairing: Pairing, keyring: Keyring): Reading {
   const reading: Scene["reading"] = { raw, facts: [], context: {} };
   try {
-    const { messages, flaw, format, seq } = decode(raw);
+    const { messages, flaw, format, seq, host } = decode(raw);
+    if (host !== undefined) raw.origin.host = host;
     const { stream, position, file, line, key } = raw.origin;
     const log = raw.context ? raw.context.log : pairing.logName;
     const lane = key === undefined ? (log ?? stream) : `${log ?? stream}\n${key}`;

@@ -1,4 +1,4 @@
-import type { Session } from "../model/session.js";
+import type { RaisedFinding, Session } from "../model/session.js";
 import { review } from "./findings.js";
 import { exhausted } from "./tallies.js";
 import { closeOpenSpans, hasOpenSpans, turnMemo } from "./trace.js";
@@ -23,7 +23,7 @@ export function tick(bench: Workbench, now: Tick, patience: Patience): void {
   for (const step of session.waiting.filter(({ since }) => since <= expired)) stopWaiting(bench, step);
   if (now === "end_of_input" || now >= idleAt(session, patience)) closeOpenSpans(bench);
   bench.refillTallies();
-  review(bench, expired);
+  review(bench, (raised) => now === "end_of_input" || updateAt(raised, session, patience) <= now);
 }
 
 /** When a tick would next change the session; undefined if none would. */
@@ -33,12 +33,12 @@ export function dueAt(session: Session, patience: Patience): number | undefined 
     session.provisionalSince ?? Number.POSITIVE_INFINITY,
     exhausted(session).length > 0 ? session.touchedAt : Number.POSITIVE_INFINITY,
     ...session.waiting.map((step) => step.since),
-    ...session.findings.map(({ staleSince }) => staleSince ?? Number.POSITIVE_INFINITY),
     ...gaps.filter((time): time is number => time !== undefined && time > session.settledAt),
   );
   const due = Math.min(
     since + patience.graceMs,
-    hasOpenSpans(session) ? idleAt(session, patience) : since + patience.graceMs,
+    hasOpenSpans(session) ? idleAt(session, patience) : Number.POSITIVE_INFINITY,
+    ...session.findings.map((raised) => updateAt(raised, session, patience)),
   );
   return Number.isFinite(due) ? due : undefined;
 }
@@ -57,3 +57,12 @@ export function addWaitingNeeds(session: Session, needs: Needs): void {
 
 const idleAt = ({ root, touchedAt }: Session, { graceMs, idleMs }: Patience) =>
   touchedAt + (root?.ended ? graceMs : Math.max(graceMs, idleMs));
+
+const MAX_DOUBLINGS = 5;
+
+/** Each update of a finding waits twice as long as the one before, but not past the session's end. */
+function updateAt({ staleSince, version }: RaisedFinding, session: Session, patience: Patience): number {
+  if (staleSince === undefined) return Number.POSITIVE_INFINITY;
+  const wait = patience.graceMs * 2 ** Math.min(version - 1, MAX_DOUBLINGS);
+  return Math.min(staleSince + wait, idleAt(session, patience));
+}

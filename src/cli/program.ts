@@ -134,7 +134,11 @@ declareCustody(program);
 program
   .command("simulate")
   .description("print synthetic ACS traffic, signed if --hmac-key is given, or send it to --kafka-brokers")
-  .option("--sessions <count>", "sessions, those of subagents included", number, 10)
+  .option(
+    "--sessions <count>",
+    "sessions, those of subagents included (default: 10, and one for each incident)",
+    number,
+  )
   .option("--steps <count>", "steps in all (default: 50 for each session)", number)
   .option("--seed <text>", "the same seed gives the same bytes", "1")
   .option("--concurrency <count>", "sessions under way at once (default: up to 1,000)", number)
@@ -143,6 +147,9 @@ program
   .option("--entries <style>", "own (on the Guardian's clock), recipe (the Python Guardian's) or none")
   .option("--failure-rate <share>", "the share of steps whose decision fails, from 0 to 1", number)
   .option("--large-steps", "add a rare tail of steps of up to 1 MB")
+  .option("--hosts <count>", "name one of this many hosts on each record", number)
+  .option("--spread <minutes>", "start the first sessions over this long", number)
+  .option("--outage <after,minutes>", "cut the Guardian off, such as 10,60", (value) => listed(value).map(number))
   .option("--plant <incidents>", "incidents to plant, by name, or all", listed)
   .option("-o, --output <file>", "write to a file")
   .action(running(async () => (await import("./commands/simulate.js")).simulate));

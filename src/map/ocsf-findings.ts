@@ -103,7 +103,7 @@ export function findingEvent(event: FindingEvent): OcsfEvent {
     : { session_id: sessionId, request_id: finding.requestId };
   return {
     ...baseEvent("finding", origin, activities[change], event.time, rating.severity),
-    is_alert: rating.alert && !retracted,
+    is_alert: rating.alert && (change === "raised" || event.escalated === true),
     // An update leaves the status to whoever is working on the finding.
     status_id: retracted ? RESOLVED : change === "raised" ? NEW : undefined,
     count: finding.count,

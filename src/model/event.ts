@@ -153,6 +153,8 @@ export interface Finding {
 export interface FindingEvent extends Base {
   kind: "finding";
   change: "raised" | "updated" | "retracted";
+  /** The update makes it more severe. */
+  escalated?: true;
   finding: Finding;
 }
 

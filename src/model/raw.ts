@@ -12,7 +12,7 @@ export interface Origin {
   key?: string;
   file?: string;
   line?: number;
-  /** The machine that a file was followed on, and the labels that its operator gave. Both are the sender's claims. */
+  /** The machine that the record names or was followed on, and its operator's labels. Both are the sender's claims. */
   host?: string;
   labels?: Record<string, string>;
 }

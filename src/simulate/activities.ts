@@ -1,8 +1,9 @@
 import { canonical } from "../acs/canonical.js";
 import { sha256Hex } from "../acs/chain.js";
+import type { JsonObject } from "../acs/json.js";
 import { ACS_WIRE_VERSION } from "../acs/protocol.js";
 import type { Agent } from "./agent.js";
-import { componentsOf, mcpServer, SKILLS } from "./catalog.js";
+import { componentsOf, mcpServer, SKILLS, type Skill } from "./catalog.js";
 import { MCP_TOOL_CALLS } from "./messages.js";
 import { noun, prose, sentence } from "./text.js";
 import { callTool, denyOrRedact } from "./tool-calls.js";
@@ -37,7 +38,7 @@ export function respond(agent: Agent): void {
   agent.attempted("steps/agentResponse", { content }, { ...DENY, ...REWRITE });
 }
 
-function retrieveKnowledge(agent: Agent): void {
+export function retrieveKnowledge(agent: Agent): void {
   const { random } = agent;
   const sourceId = `handbook/${noun(random)}`;
   const payload = {
@@ -73,7 +74,7 @@ function callMcpServer(agent: Agent): void {
 }
 
 /** The summary keeps the lineage of all that it replaces. An agent with no provenance has no context to compact. */
-function compact(agent: Agent): void {
+export function compact(agent: Agent, keep = (lineage: string[]) => lineage): void {
   const { context, random } = agent;
   if (context.length === 0) return;
   const stepIds = context.map(({ stepId }) => stepId);
@@ -87,7 +88,7 @@ function compact(agent: Agent): void {
   if (!agent.decided("steps/preCompact", proposal, DENY).proceeds) return;
   agent.context = [];
   const payload = {
-    summary: agent.datum(agent.text(prose), "agent_generated", undefined, lineage),
+    summary: agent.datum(agent.text(prose), "agent_generated", undefined, keep(lineage)),
     entries_compacted: stepIds,
     pre_compact_chain_hash: headBefore,
     // ACS asks for a hash that would have to cover itself. This is the latest head that an agent can know.
@@ -96,24 +97,34 @@ function compact(agent: Agent): void {
   agent.decided("steps/postCompact", payload, REWRITE);
 }
 
-function useSkill(agent: Agent): void {
-  const { id, name, ref, digest } = agent.random.pick(SKILLS);
-  if (!agent.registeredSkills.has(id)) {
-    const definition = { ref, digest };
-    const payload = { skill_id: id, skill: { name }, definition, declared_capabilities: ["filesystem.read"] };
-    const registration = agent.decided("steps/skillRegister", payload, DENY);
-    if (!registration.proceeds) return;
-    agent.registeredSkills.set(id, registration.requestId);
-  }
-  const load = {
+type Step = [method: string, payload: JsonObject];
+
+export const registerSkill = ({ id, name, ref, digest }: Skill): Step => [
+  "steps/skillRegister",
+  { skill_id: id, skill: { name }, definition: { ref, digest }, declared_capabilities: ["filesystem.read"] },
+];
+
+export const skillLoad = ({ id, digest }: Skill, registration: string | undefined): Step => [
+  "steps/skillLoad",
+  {
     skill_id: id,
     digest,
     load_trigger: "agent_decision",
     load_path: [{ skill_id: id }],
-    registration_ref: agent.registeredSkills.get(id),
+    registration_ref: registration,
     digest_verified: true,
-  };
-  if (!agent.decided("steps/skillLoad", load, DENY).proceeds) return;
+  },
+];
+
+function useSkill(agent: Agent): void {
+  const skill = agent.random.pick(SKILLS);
+  const { id } = skill;
+  if (!agent.registeredSkills.has(id)) {
+    const registration = agent.decided(...registerSkill(skill), DENY);
+    if (!registration.proceeds) return;
+    agent.registeredSkills.set(id, registration.requestId);
+  }
+  if (!agent.decided(...skillLoad(skill, agent.registeredSkills.get(id)), DENY).proceeds) return;
   agent.answered("steps/skillUnload", { skill_id: id, reason: "explicit_unload" });
 }
 
@@ -134,7 +145,7 @@ const ACTIVITIES = [
   { run: compact, weight: 2, mostSteps: 2 },
   { run: useSkill, weight: 2, mostSteps: 3 },
   { run: changeInventory, weight: 1, mostSteps: 1 },
-  { run: (agent: Agent) => agent.session.ping(), weight: 1, mostSteps: 1 },
+  { run: (agent: Agent) => agent.isCutOff || agent.session.ping(), weight: 1, mostSteps: 1 },
 ].flatMap((activity) => Array.from({ length: activity.weight }, () => activity));
 
 /** Does one thing that takes no more than `room` chained steps, and may take none. */

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../acs/json.js";
-import { type Decision, TOOL_CALL_REQUEST } from "../acs/protocol.js";
+import { type Decision, SESSION_START, TOOL_CALL_REQUEST } from "../acs/protocol.js";
 import type { Profile } from "./catalog.js";
 import { timeOut, unreachable } from "./failures.js";
 import { NON_ALLOW_SHARE, type Objection, verdict } from "./policy.js";
@@ -17,6 +17,9 @@ export interface Conditions {
   format: Format;
   failureRate: number;
   largeSteps: boolean;
+  /** While the Guardian cannot be reached, in epoch milliseconds. */
+  outage?: { from: number; to: number };
+  host?: string;
 }
 
 /** The objections that a hook permits, each with the details that the Guardian would give. */
@@ -41,6 +44,9 @@ export class Agent {
   /** Request ids of the registrations, by skill id. */
   readonly registeredSkills = new Map<string, string>();
   hasExtraServer = false;
+  handshakeId = "";
+  /** The Guardian allows every step, for a story that needs them all. */
+  isSpared = false;
   /** Lines that are no record, written before the session's next records. */
   readonly strayLines: string[] = [];
 
@@ -60,6 +66,16 @@ export class Agent {
   /** Chained steps that the session has yet to take. */
   get stepsLeft(): number {
     return this.budget - this.session.chain.steps;
+  }
+
+  get isCutOff(): boolean {
+    const { outage } = this.conditions;
+    return outage !== undefined && this.session.now >= outage.from && this.session.now < outage.to;
+  }
+
+  /** A session neither starts nor ends during an outage. */
+  awaitGuardian(): void {
+    if (this.isCutOff) this.session.now = this.conditions.outage?.to ?? 0;
   }
 
   /** Loses the latest record. Its step no longer counts, so that the traffic still has the total asked for. */
@@ -93,6 +109,12 @@ export class Agent {
 
   /** A step that the Guardian answers as given. */
   answered(method: string, payload: JsonObject, answer: Answer = verdict(this.random, "allow")): Outcome {
+    if (this.isCutOff && method !== SESSION_START) {
+      // An agent makes slow progress while every request waits for a connection.
+      const outcome = this.failed(method, payload, unreachable);
+      this.session.now += this.random.skewed(5000, 120_000);
+      return outcome;
+    }
     const { requestId } = this.session.deliver(this.prepare(method, payload), answer);
     const { decision } = answer;
     const proceeds = decision === "allow" || decision === "modify";
@@ -108,7 +130,7 @@ export class Agent {
 
   /** A step that the Guardian allows, or now and then objects to. */
   decided(method: string, payload: JsonObject, objections: Objections): Outcome {
-    if (!this.random.chance(NON_ALLOW_SHARE)) return this.answered(method, payload);
+    if (this.isSpared || !this.random.chance(NON_ALLOW_SHARE)) return this.answered(method, payload);
     const decision = this.random.pick(Object.keys(objections) as Objection[]);
     const cited = this.unsentProvenanceIds.length === 0 ? {} : { cited_provenance_ids: [...this.unsentProvenanceIds] };
     return this.answered(method, payload, verdict(this.random, decision, { ...cited, ...objections[decision] }));

@@ -46,7 +46,7 @@ const HTTP_GET: Tool = {
   output: prose,
 };
 
-const SQL_QUERY: Tool = {
+export const SQL_QUERY: Tool = {
   name: "sql_query",
   capability: "database.read",
   operation: "query",
@@ -56,7 +56,7 @@ const SQL_QUERY: Tool = {
   output: logs,
 };
 
-const SEND_EMAIL: Tool = {
+export const SEND_EMAIL: Tool = {
   name: "send_email",
   capability: "messaging.send",
   operation: "send",
@@ -136,6 +136,8 @@ export const SKILLS = ["code-review", "release-notes", "invoice-lookup"].map((na
   ref: `https://skills.example.com/${name}`,
   digest: { algorithm: "sha-256", value: sha256Hex(name) },
 }));
+
+export type Skill = (typeof SKILLS)[number];
 
 export const mcpServer = (name: string): JsonObject => ({
   id: `mcp:${name}`,

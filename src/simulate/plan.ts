@@ -8,6 +8,7 @@ export const EPISODE_STEPS = 3 + MOST_INCIDENT_STEPS;
 const SUBAGENT_SHARE = 0.12;
 
 export interface SessionPlan {
+  index: number;
   seed: string;
   steps: number;
   incident?: IncidentName;
@@ -36,7 +37,7 @@ export function* planSessions({ seed, sessions, steps, plant }: Totals): Generat
     const extra = sessionsLeft === 1 ? spareSteps : Math.min(share, spareSteps);
     spareSteps -= extra;
     const index = sessions - sessionsLeft--;
-    return { seed: `${seed}/${index}`, steps: leastSteps(1, incident === undefined ? 0 : 1) + extra, incident };
+    return { index, seed: `${seed}/${index}`, steps: leastSteps(1, incident === undefined ? 0 : 1) + extra, incident };
   };
 
   while (sessionsLeft > 0) {

@@ -3,7 +3,8 @@ import type { Decision } from "../acs/protocol.js";
 import type { Random } from "./random.js";
 import type { Answer } from "./session-builder.js";
 
-export const NON_ALLOW_SHARE = 0.1;
+/** Of the steps that may be refused, which makes it about a tenth of all. */
+export const NON_ALLOW_SHARE = 0.115;
 
 export type Objection = Exclude<Decision, "allow">;
 

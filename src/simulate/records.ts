@@ -10,6 +10,7 @@ export type ExchangeRecord = {
   entries?: JsonObject[];
   failure?: Failure;
   observed_at: string;
+  host?: string;
 };
 
 export type FailureRecord = {
@@ -18,6 +19,7 @@ export type FailureRecord = {
   method: string;
   observed_at: string;
   failure: Failure;
+  host?: string;
 };
 
 export type NativeRecord = ExchangeRecord | FailureRecord;

@@ -82,7 +82,7 @@ export class SessionBuilder {
   private readonly metadata: JsonObject;
   private readonly key: { id: string; derived: Buffer } | undefined;
   private readonly failedRequests = new Set<string>();
-  private readonly failureTotals: Partial<Record<FailureClass, number>> = {};
+  private failureTotals: Partial<Record<FailureClass, number>> = {};
 
   constructor(options: SessionOptions = {}) {
     this.random = new Random(options.seed ?? options.sessionId ?? 1);
@@ -170,6 +170,11 @@ export class SessionBuilder {
     };
     this.records.push(record);
     return record;
+  }
+
+  /** Leaves the failures so far out of sessionEnd's totals. */
+  forgetFailures(): void {
+    this.failureTotals = {};
   }
 
   /** Signs, or signs again after an edit, as anyone who holds the key could. */

@@ -2,8 +2,9 @@ import type { JsonObject } from "../acs/json.js";
 import { SESSION_START, SUBAGENT_START, SUBAGENT_STOP, TURN_END, TURN_START } from "../acs/protocol.js";
 import { act, hearUser, respond, takeInventory, trigger } from "./activities.js";
 import { Agent } from "./agent.js";
-import { PROFILES, ROLES, SHELL } from "./catalog.js";
+import { PROFILES, type Profile, ROLES, SHELL } from "./catalog.js";
 import { INCIDENTS, type Incident, type IncidentName } from "./incidents.js";
+import { METHODS } from "./messages.js";
 import type { Settings } from "./options.js";
 import { EPISODE_STEPS, type SessionPlan } from "./plan.js";
 import { verdict } from "./policy.js";
@@ -31,7 +32,9 @@ function createAgent(plan: SessionPlan, settings: Settings, startTime: number, p
   const random = new Random(`${plan.seed}/cast`);
   const incident = incidentOf(plan);
   // Incidents are told with shell commands.
-  const profile = random.pick(incident ? PROFILES.filter(({ tools }) => tools.includes(SHELL)) : PROFILES);
+  const suits = ({ tools, tracksProvenance }: Profile) =>
+    tools.includes(SHELL) && (tracksProvenance || !incident?.withProvenance);
+  const profile = random.pick(incident ? PROFILES.filter(suits) : PROFILES);
   const role = random.pick(ROLES);
   const user = parent?.user ?? { user_id: `${role}-${random.integer(1, 25)}`, roles: [role] };
   const { agentId, platform, environment } = profile;
@@ -42,15 +45,18 @@ function createAgent(plan: SessionPlan, settings: Settings, startTime: number, p
   // A gateway blocks every step whose decision fails.
   const posture = format === "transcript" ? "fail_closed" : (incident?.posture ?? profile.posture);
   const session = new SessionBuilder({ seed: plan.seed, startTime, key, entries, posture, metadata });
-  const failureRate = incident === undefined ? settings.failureRate : 0;
-  return new Agent(session, profile, user, { format, failureRate, largeSteps }, plan.steps);
+  const { failureRate, outage } = incident === undefined ? settings : { failureRate: 0, outage: undefined };
+  const host =
+    parent?.conditions.host ?? (settings.hosts > 0 ? `host-${(plan.index % settings.hosts) + 1}` : undefined);
+  return new Agent(session, profile, user, { format, failureRate, largeSteps, outage, host }, plan.steps);
 }
 
 function* play(agent: Agent, plan: SessionPlan, settings: Settings, parent?: Agent): Emissions {
   const endsLog = incidentOf(plan)?.endsLog ?? false;
   const hasEpisode = plan.incident !== undefined || plan.subagent !== undefined;
   const reserved = 1 + (hasEpisode ? EPISODE_STEPS : 0);
-  open(agent, reserved, parent);
+  agent.awaitGuardian();
+  open(agent, reserved, incidentOf(plan), parent);
 
   if (hasEpisode) {
     yield* converse(agent, reserved + (endsLog ? 0 : Math.floor((agent.stepsLeft - reserved) / 2)));
@@ -64,18 +70,22 @@ function* play(agent: Agent, plan: SessionPlan, settings: Settings, parent?: Age
   }
   if (!endsLog) {
     yield* converse(agent, 1);
+    agent.awaitGuardian();
     agent.session.end({}, verdict(agent.random, "allow"));
   }
   yield* drain(agent);
 }
 
-function open(agent: Agent, reserved: number, parent?: Agent): void {
+function open(agent: Agent, reserved: number, incident?: Incident, parent?: Agent): void {
   const { tracksProvenance, usesTurns } = agent.profile;
   const profiles = ["acs-core", "acs-inspect", "acs-audit", ...(tracksProvenance ? ["acs-provenance"] : [])];
-  agent.session.hello(
-    { provenance_producer: tracksProvenance ? "deterministic" : "none", profiles_supported: profiles },
-    { profiles_accepted: profiles },
-  );
+  if (incident?.opening) incident.opening(agent);
+  else {
+    agent.session.hello(
+      { provenance_producer: tracksProvenance ? "deterministic" : "none", profiles_supported: profiles },
+      { profiles_accepted: profiles, methods_evaluated: METHODS.filter((method) => method !== incident?.unevaluated) },
+    );
+  }
   const payload = { user_identity: { ...agent.user, authentication_method: "oidc" }, policy_mode: "moderate" };
   // A denied session goes no further, which only the shortest can afford.
   if (agent.stepsLeft === 2 && parent === undefined) agent.decided(SESSION_START, payload, { deny: {} });
@@ -168,6 +178,7 @@ function* delegate(parent: Agent, plan: SessionPlan, settings: Settings): Emissi
 
 function* drain({ session, conditions, strayLines }: Agent): Emissions {
   for (const record of session.records.splice(0)) {
+    if (conditions.host !== undefined) record.host = conditions.host;
     const lines = [...strayLines.splice(0), ...toLines(record, conditions.format)];
     yield { sessionId: session.sessionId, at: Date.parse(record.observed_at), lines };
   }

@@ -6,7 +6,7 @@ import { planSessions } from "./plan.js";
 import { type Emission, playSession } from "./session.js";
 
 export { INCIDENT_NAMES, type IncidentName, type PlantedIncident } from "./incidents.js";
-export { ENTRY_STYLES, FORMATS, type SimulateOptions } from "./options.js";
+export { ENTRY_STYLES, FORMATS, plantable, type SimulateOptions } from "./options.js";
 
 export interface SimulatedLine {
   sessionId: string;
@@ -34,11 +34,15 @@ function* interleave(settings: Settings): Generator<SimulatedLine, void> {
     }
   }
 
-  let lanes = Array.from({ length: Math.min(settings.concurrency, settings.sessions) }, (_, index) => {
-    const emissions = lane(settings.startTime + index * START_SPACING_MS);
+  const length = Math.min(settings.concurrency, settings.sessions);
+  const spacing = Math.max(START_SPACING_MS, (settings.spread * 60_000) / length);
+  let lanes = Array.from({ length }, (_, index) => {
+    const emissions = lane(settings.startTime + Math.floor(index * spacing));
     return { emissions, next: emissions.next() };
   });
-  for (let until = settings.startTime; lanes.length > 0; until += WINDOW_MS) {
+  while (lanes.length > 0) {
+    const earliest = lanes.reduce((least, { next }) => Math.min(least, next.value?.at ?? least), Number.MAX_VALUE);
+    const until = earliest + WINDOW_MS;
     const due: Emission[] = [];
     for (const lane of lanes) {
       for (; !lane.next.done && lane.next.value.at <= until; lane.next = lane.emissions.next())

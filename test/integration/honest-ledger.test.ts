@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { loadTrust } from "../../src/app/trust.js";
 import { verifyLedger } from "../../src/app/verify/ledger.js";
-import { INCIDENT_NAMES } from "../../src/simulate/traffic.js";
+import { INCIDENT_NAMES, plantable } from "../../src/simulate/traffic.js";
 import {
   checkingWith,
   fileOf,
@@ -19,8 +19,7 @@ async function smallLedger(): Promise<Ledger> {
   return ledger;
 }
 
-const planted = { sessions: 20, steps: 400, failureRate: 0.1 };
-const except = (...names: string[]) => INCIDENT_NAMES.filter((name) => !names.includes(name));
+const planted = { sessions: 32, steps: 500, failureRate: 0.1 };
 const awkward = traffic({ sessions: 12, steps: 120, key: undefined }).lines.map((line, index) => {
   const times = [
     "0001-01-01T00:00:00.001Z",
@@ -39,12 +38,11 @@ const twice = traffic({ sessions: 5, steps: 80 }).lines;
 
 test.each([
   ["every planted incident", traffic({ ...planted, plant: INCIDENT_NAMES }).lines],
-  ["transcripts", traffic({ ...planted, format: "transcript", plant: except("fail_open") }).lines],
   [
-    "unsigned traffic",
-    traffic({ ...planted, key: undefined, entries: "none", plant: except("tampered_decision", "forged_request") })
-      .lines,
+    "transcripts",
+    traffic({ ...planted, format: "transcript", plant: plantable({ key: KEY, format: "transcript" }) }).lines,
   ],
+  ["unsigned traffic", traffic({ ...planted, key: undefined, entries: "none", plant: plantable({}) }).lines],
   ["JSON-RPC batches over several sessions", inBatches(traffic({ sessions: 8, steps: 160 }).lines)],
   ["records in reverse", traffic({ ...planted, plant: INCIDENT_NAMES }).lines.toReversed()],
   ["records sent twice", [...twice, ...twice]],

@@ -81,7 +81,7 @@ test("the result does not depend on batch boundaries, restarts or which worker w
   const unsigned = withoutHeads(scripted(undefined, { seed: 9, key: undefined, entries: "none" }).records);
   const { metadata, request_id } = unsigned[2].request.params;
   const all = [
-    ...lines({ sessions: 16, steps: 260, failureRate: 0.1, plant: INCIDENT_NAMES, entries: "none" }),
+    ...lines({ sessions: 32, steps: 400, failureRate: 0.1, plant: INCIDENT_NAMES, entries: "none" }),
     ...lines({ seed: 2, format: "transcript", failureRate: 0.1 }),
     ...[...chainLog(unsigned), ...envelopeLog([...unsigned, unsigned[2]])].map(asText),
     asText(hostLine({ session_id: metadata.session_id, request_id, failure: { kind: "timeout" } })),

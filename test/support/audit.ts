@@ -4,6 +4,7 @@ import { type SessionReport, sessionReport } from "../../src/app/verify/report.j
 import { conclude, SubagentClaims } from "../../src/audit/audited.js";
 import { Keyring, type Keys } from "../../src/audit/check/keyring.js";
 import { MemoryDesk } from "../../src/audit/memory-desk.js";
+import type { RuleSettings } from "../../src/audit/rules/rule.js";
 import { dueAt, type Tick, tick } from "../../src/audit/tick.js";
 import { hasVerdict } from "../../src/audit/verdict.js";
 import { toOcsf } from "../../src/map/ocsf.js";
@@ -20,19 +21,20 @@ export const PATIENCE = { graceMs: 1000, idleMs: 5000 };
 
 /** An object is written as JSON; text and bytes are taken as they are. */
 export type Input = object | string;
-export type AuditOptions = { keys?: Keys; policy?: Policy };
+export type AuditOptions = { keys?: Keys; policy?: Policy; rules?: RuleSettings };
 
 /** The audit in memory, with a clock that the test moves. */
 export class Audit {
   readonly events: SessionEvent[] = [];
   readonly problems: Problem[] = [];
-  readonly desk = new MemoryDesk((event) => this.events.push(structuredClone(event)));
+  readonly desk: MemoryDesk;
   now = Date.UTC(2027, 0, 2);
   readonly #subagents = new SubagentClaims();
   readonly #keyring: Keyring;
   #line = 0;
 
   constructor(private readonly options: AuditOptions = {}) {
+    this.desk = new MemoryDesk((event) => this.events.push(structuredClone(event)), options.rules);
     this.#keyring = new Keyring(options.keys ?? KEYS);
   }
 
@@ -99,6 +101,15 @@ export class Audit {
     return this.events.filter((event) => event.kind === "finding");
   }
 
+  /** Each session's findings as they now stand, in a fixed order. */
+  get standing() {
+    return [...this.desk.sessions()]
+      .flatMap(({ id, findings }) =>
+        findings.flatMap(({ finding, retracted }) => (retracted ? [] : { sessionId: id, ...finding })),
+      )
+      .sort((a, b) => `${a.sessionId}${a.rule}${a.episode}`.localeCompare(`${b.sessionId}${b.rule}${b.episode}`));
+  }
+
   get ocsf() {
     return this.events.flatMap((event) => toOcsf(event, { allowClass: 6002 })) as JsonObject[];
   }
@@ -136,6 +147,14 @@ export function scripted(play: (session: SessionBuilder) => unknown = call, opti
   session.end();
   return session;
 }
+
+export const RULE_OF_TWO = {
+  untrusted_origins: ["retrieved"],
+  sensitive_capabilities: ["database.*"],
+  sensitive_tools: [],
+  outward_capabilities: [],
+  outward_tools: ["send_email"],
+};
 
 export const CALL = { tool: { name: "shell" }, arguments: { command: { value: "ls" } } };
 export const call = (session: SessionBuilder, answer?: Answer) => session.send(TOOL_CALL_REQUEST, CALL, answer);

@@ -5,7 +5,8 @@ import { Audit, call, PATIENCE, refusal, scripted, transcript } from "../support
 
 const steps = () => scripted((session) => Array.from({ length: 8 }, () => call(session))).records as ExchangeRecord[];
 const pick = (...indexes: number[]) => indexes.map((index) => steps()[index] as ExchangeRecord);
-const changes = (run: Audit) => run.findings.map(({ change, finding }) => `${change} ${finding.count}`);
+const changes = (run: Audit) =>
+  run.findings.flatMap(({ change, finding }) => (finding.rule === "chain_broken" ? `${change} ${finding.count}` : []));
 const GRACE = PATIENCE.graceMs;
 
 describe("chain_broken", () => {

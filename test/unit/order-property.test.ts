@@ -3,11 +3,13 @@ import { describe, expect, it } from "vitest";
 import { Random } from "../../src/simulate/random.js";
 import type { ExchangeRecord } from "../../src/simulate/records.js";
 import { ENTRY_STYLES, INCIDENT_NAMES, simulateSessions } from "../../src/simulate/traffic.js";
-import { Audit, audit, KEY } from "../support/audit.js";
+import { Audit, audit, KEY, RULE_OF_TWO } from "../support/audit.js";
+
+const rules = { rule_of_two: RULE_OF_TWO };
 
 function shuffledWithTicks(records: object[], seed: number): Audit {
   const random = new Random(seed);
-  const run = new Audit();
+  const run = new Audit({ rules });
   const keyed = records.map((record) => ({ record, key: random.fraction() }));
   for (const { record } of keyed.sort((a, b) => a.key - b.key)) {
     run.take([record]);
@@ -17,8 +19,10 @@ function shuffledWithTicks(records: object[], seed: number): Audit {
 }
 
 function conclusions(run: Audit) {
-  const findings = new Map(
-    run.findings.map(({ sessionId, finding, change }) => [`${sessionId} ${finding.rule}`, change]),
+  const exported = new Map(
+    run.ocsf.flatMap((event: any) =>
+      event.metadata.event_code === "finding" ? [[event.finding_info.uid, event.activity_name]] : [],
+    ),
   );
   const decisions = run.events.flatMap((event) =>
     "answer" in event && event.answer?.decision ? [event.requestId] : [],
@@ -26,7 +30,8 @@ function conclusions(run: Audit) {
   return {
     verdicts: Object.fromEntries(run.reports.map(({ session_id: id }) => [id, run.result(id)])),
     rows: run.rows.map(({ requestId, outcome, ran }) => `${requestId} ${outcome} ${ran}`).sort(),
-    findings: [...findings].flatMap(([id, change]) => (change === "retracted" ? [] : [id])).sort(),
+    findings: run.standing,
+    open: [...exported].flatMap(([uid, activity]) => (activity === "Close" ? [] : [uid])).sort(),
     failures: run.events
       .flatMap((event) =>
         event.kind === "failure" ? [`${event.requestId} ${event.failure.class} ${event.failure.reported_by}`] : [],
@@ -40,10 +45,19 @@ function conclusions(run: Audit) {
 describe.each(ENTRY_STYLES)("native records with entries: %s", (entries) => {
   it.each(["once", "also as bare requests"])("recorded %s, give one result in any order and with any ticks", (how) => {
     const property = fc.property(fc.nat(), (seed) => {
-      const options = { seed, sessions: 18, steps: 260, key: KEY, entries, failureRate: 0.2, plant: INCIDENT_NAMES };
+      const options = {
+        seed,
+        sessions: 34,
+        steps: 700,
+        hosts: 3,
+        key: KEY,
+        entries,
+        failureRate: 0.2,
+        plant: INCIDENT_NAMES,
+      };
       const records = simulateSessions(options).flatMap((session) => session.records) as unknown as ExchangeRecord[];
       const asked = how === "once" ? [] : records.filter(({ request }) => request).map(({ request }) => ({ request }));
-      const [ordered, shuffled] = [audit(records), shuffledWithTicks([...records, ...asked], seed)];
+      const [ordered, shuffled] = [audit(records, { rules }), shuffledWithTicks([...records, ...asked], seed)];
       expect(conclusions(shuffled)).toEqual(conclusions(ordered));
       expect([...ordered.exportFaults, ...shuffled.exportFaults]).toEqual([]);
 

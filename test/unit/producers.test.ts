@@ -61,7 +61,9 @@ describe.skipIf(!hasPublicData)("real captures", () => {
       ["allow", "decided"],
       ["deny", "decided"],
     ]);
-    expect([codes(run), run.exportFaults]).toEqual([["step", "decision", "step", "decision"], []]);
+    expect([codes(run), run.exportFaults]).toEqual([["step", "decision", "step", "decision", "finding"], []]);
+    // Its requests are 16 minutes stale.
+    expect(rules(run)).toEqual(["clock_skew"]);
   });
 
   it("the host's log has one fail-open step, in a session whose handshake failed", () => {
@@ -213,7 +215,10 @@ describe("an envelope log", () => {
       "verified",
       ["decided/unknown", "rejected/unknown"],
     ]);
-    expect([codes(run).filter((code) => code === "rejected_request").length, rules(run)]).toEqual([1, []]);
+    expect([codes(run).filter((code) => code === "rejected_request").length, rules(run)]).toEqual([
+      1,
+      ["rejected_request"],
+    ]);
   });
 
   it("takes the error for a method that is not evaluated for no failure", () => {
@@ -483,7 +488,9 @@ it("a denied call that ran is a finding, until a report shows that the decision 
     audit(session.records).findings.map(({ finding, change }) => [finding.rule, change, finding.requestId]),
   ).toEqual([
     ["deny_violated", "raised", denied!.requestId],
+    ["fail_open", "raised", denied!.requestId],
     ["deny_violated", "retracted", denied!.requestId],
+    ["late_decision", "raised", denied!.requestId],
   ]);
 });
 
@@ -524,7 +531,7 @@ describe("routine losses in a Guardian's log are no alarm", () => {
     const forged = session.request("steps/toolCallResult", result) as any;
     delete forged.params.signature;
     session.deliver(forged, { error: { code: -32004, message: "SIGNATURE_INVALID" } });
-    expect(audit(written(records)).findings).toEqual([]);
+    expect(rules(audit(written(records)))).toEqual(["rejected_request"]);
   });
 });
 

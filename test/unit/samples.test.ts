@@ -10,7 +10,7 @@ import { INCIDENT_NAMES, simulate } from "../../src/simulate/traffic.js";
 import { audit, KEY } from "../support/audit.js";
 import { hasPublicData, publicData } from "../support/public-data.js";
 
-const options = { sessions: 30, steps: 2000, key: KEY, failureRate: 0.05, plant: INCIDENT_NAMES };
+const options = { sessions: 60, steps: 2500, key: KEY, failureRate: 0.05, plant: INCIDENT_NAMES };
 const traffic = [...simulate(options)].map(({ text }) => text);
 
 describe.skipIf(!hasPublicData)("upstream's data", () => {

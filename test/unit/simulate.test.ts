@@ -70,10 +70,10 @@ describe("simulated traffic", () => {
     fc.assert(
       fc.property(options, ({ extraSessions, extraSteps, ...rest }) => {
         const sessions = rest.plant.length + extraSessions;
-        const totals = { sessions, steps: 2 * sessions + 6 * rest.plant.length + extraSteps };
+        const totals = { sessions, steps: 2 * sessions + 7 * rest.plant.length + extraSteps };
         const all = sessionsOf({ ...rest, ...totals });
-        const chained = all.flatMap((session) => session.records).filter((record) => resultOf(record)?.chain_hash);
-        expect({ sessions: all.length, steps: chained.length }).toEqual(totals);
+        const heads = all.flatMap((session) => session.records).flatMap((record) => resultOf(record)?.chain_hash ?? []);
+        expect({ sessions: all.length, steps: new Set(heads).size }).toEqual(totals);
         expect(all.flatMap(({ incident }) => incident?.name ?? []).sort()).toEqual([...rest.plant].sort());
         for (const session of all.filter(({ incident }) => !incident)) {
           expect(faultsOf(session)).toEqual([]);
@@ -214,7 +214,7 @@ describe("simulated traffic", () => {
 });
 
 describe("a planted incident", () => {
-  const planted = sessionsOf({ sessions: 20, steps: 500, plant: INCIDENT_NAMES });
+  const planted = sessionsOf({ sessions: 40, steps: 900, plant: INCIDENT_NAMES });
   const ordinary = { faults: [], ran: false, sealed: true, unreadable: 0 };
 
   it.each(

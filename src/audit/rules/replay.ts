@@ -1,4 +1,5 @@
 import type { Attempt } from "../../model/pair.js";
+import { isHeadMark } from "../attempts.js";
 import { recount } from "../tallies.js";
 import type { Rule } from "./rule.js";
 import { sightingOf } from "./step-rule.js";
@@ -17,7 +18,9 @@ export const replay: Rule = {
 
   count({ attempts, claims }) {
     if (attempts.length < 2 && !claims?.repeats) return undefined;
-    const decided = attempts.filter(isDecided).length;
+    // Two verdicts under one head are a conflict, and not a repeat.
+    const decided = new Set(attempts.filter(isDecided).map((one) => (isHeadMark(one.placeMark) ? one.placeMark : one)))
+      .size;
     const repeats = decided === 0 ? 0 : decided - 1 + (claims?.repeats ?? 0);
     return repeats > 0 ? { [NAME]: repeats } : undefined;
   },

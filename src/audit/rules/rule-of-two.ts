@@ -39,7 +39,9 @@ export const ruleOfTwo: Rule = {
     if (legs.untrusted ?? legs.sensitive ?? legs.outward) attempt.traits = { ...attempt.traits, ...legs };
   },
 
-  count({ attempts, rows }) {
+  count({ attempts, rows, claims }) {
+    // The call that is submitted again stands for the one that was held.
+    if (claims?.submitted && !claims.result) return undefined;
     let counts: Counts | undefined;
     for (const [index, attempt] of attempts.entries()) {
       const { untrusted, sensitive, outward } = attempt.traits ?? {};

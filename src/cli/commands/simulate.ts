@@ -3,17 +3,13 @@ import { pipeline } from "node:stream/promises";
 import { loadSecrets } from "../../app/checking.js";
 import { UserError } from "../../model/errors.js";
 import { parseTime } from "../../model/time.js";
-import {
-  simulate as generate,
-  INCIDENT_NAMES,
-  type SimulatedLine,
-  type SimulateOptions,
-} from "../../simulate/traffic.js";
+import { simulate as generate, plantable, type SimulatedLine, type SimulateOptions } from "../../simulate/traffic.js";
 import type { KafkaSettings } from "../../sources/kafka/settings.js";
 import { clearProgress, counted, terminalLog as log, showProgress, write } from "../output.js";
 import type { Call } from "../program.js";
 
-interface Options extends Omit<SimulateOptions, "steps" | "startTime" | "plant"> {
+interface Options extends Omit<SimulateOptions, "sessions" | "steps" | "startTime" | "plant"> {
+  sessions?: number;
   steps?: number;
   startTime?: string;
   plant?: string[];
@@ -26,13 +22,18 @@ const CHUNK_LENGTH = 900_000;
 export async function simulate({ options, config: load }: Call<Options>): Promise<undefined> {
   const config = await load();
   const [[id, [secret] = []] = []] = await loadSecrets(config.hmac_key);
-  const plant = options.plant?.includes("all") ? INCIDENT_NAMES : (options.plant as SimulateOptions["plant"]);
+  const key = id && secret ? { id, secret } : undefined;
+  const plant = options.plant?.includes("all")
+    ? plantable({ key, format: options.format })
+    : (options.plant as SimulateOptions["plant"]);
+  const sessions = options.sessions ?? 10 + (plant?.length ?? 0);
   const chunks = inChunks(
     generate({
       ...options,
-      steps: options.steps ?? options.sessions * 50,
+      sessions,
+      steps: options.steps ?? sessions * 50,
       startTime: startTime(options.startTime),
-      key: id && secret ? { id, secret } : undefined,
+      key,
       plant,
       onIncident: ({ name, sessionId, requestId }) =>
         log.info(`Planted ${name} in session ${sessionId}, request ${requestId}.`),
