@@ -20,6 +20,12 @@ export class CopyRows {
     return this;
   }
 
+  smallint(value: number): this {
+    this.#field(value, 2);
+    this.#length = this.#buffer.writeInt16BE(value, this.#length);
+    return this;
+  }
+
   integer(value: number | undefined): this {
     if (this.#field(value, 4)) this.#length = this.#buffer.writeInt32BE(value, this.#length);
     return this;
@@ -67,6 +73,11 @@ export class CopyRows {
     this.#buffer.writeInt32BE(written, this.#length - 4);
     this.#length += written;
     return this;
+  }
+
+  /** The first byte is the version of the format. */
+  jsonb(value: object | undefined): this {
+    return this.text(value && `\x01${JSON.stringify(value)}`);
   }
 
   async send(sql: Sql): Promise<void> {

@@ -5,6 +5,9 @@ export const markOf = (data: string | Uint8Array): string => hash("sha256", data
 
 const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
+/** In the one spelling that Postgres gives back. */
+export const isUuid = (id: string): boolean => UUID.test(id);
+
 /** A step's key within its session: its request id where that is a plain UUID, else a UUID made from the text. */
 export function pairKey(id: string): string {
   if (UUID.test(id)) return id;
