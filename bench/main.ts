@@ -1,16 +1,20 @@
 import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/cli.js";
 import { useServices } from "../test/support/services.js";
-import { files } from "./files.js";
+import { convert, files, verify } from "./files.js";
 import { formats } from "./formats.js";
+import { latency } from "./latency.js";
 import { ledger } from "./ledger.js";
 import { missedTargets } from "./measure.js";
-import { pipeline } from "./pipeline.js";
+import { mldsa } from "./ml-dsa.js";
+import { job, worker } from "./pipeline.js";
+import { scaling } from "./scaling.js";
 import { sinks } from "./sinks.js";
 
-const SUITES = { pipeline, files, formats, sinks, ledger };
+const SUITES = { convert, verify, job, latency, scaling, mldsa, worker, files, formats, sinks, ledger };
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
+// `worker` is a part of `job`.
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES).filter((name) => name !== "worker");
 const unknown = names.find((name) => !Object.hasOwn(SUITES, name));
 if (unknown) throw new Error(`There is no suite ${unknown}. Choose from: ${Object.keys(SUITES).join(", ")}.`);
 
