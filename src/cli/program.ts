@@ -32,18 +32,20 @@ export const program = new Command(PRODUCT.name)
   .option("--kafka-topic <name>", "the topic (default: acs.decisions)")
   .option("--kafka-group <name>", "the consumer group (default: acs-trail)")
   .option("--ocsf-file <file>", "append OCSF events to this JSON Lines file")
-  .option("--port <number>", "serve HTTP on this port");
+  .option("--port <number>", "the port of the API, console and intake (default: 8780, or a free one)");
 
 program
   .command("demo")
   .description("run synthetic traffic with planted incidents through the pipeline, and show what was found")
-  .option("--no-serve", "exit when done, which is all that the demo does in this release")
+  .option("--no-serve", "exit when done, and do not serve the console")
   .addOption(json())
   .action(running(async () => (await import("./commands/demo.js")).demo));
 
 program
   .command("serve")
-  .description("run a worker: take records from Kafka, HTTP or files, verify, store, anchor and deliver")
+  .description(
+    "run a worker: take records from Kafka, HTTP or files, verify, store, anchor, deliver, and serve the console",
+  )
   .action(running(async () => (await import("./commands/serve.js")).serve));
 
 program

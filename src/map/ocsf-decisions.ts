@@ -7,6 +7,8 @@ import { ocsfTable } from "./tables.js";
 export interface OcsfOptions {
   /** The class that records an allow. Every other decision is a Detection Finding. */
   allowClass: 6002 | 2004;
+  /** The console's public address, ending in a slash. With it, events link to their steps. */
+  consoleUrl?: string;
 }
 
 const { activities } = ocsfTable.ours;

@@ -4,6 +4,7 @@ import { type OcsfEvent, originOf } from "./ocsf-base.js";
 import { checkpointEvent } from "./ocsf-checkpoint.js";
 import { decisionEvent, type OcsfOptions } from "./ocsf-decisions.js";
 import { ambiguousAnswerEvent, failureEvent, findingEvent, rejectedEvent } from "./ocsf-findings.js";
+import { addConsoleLink } from "./ocsf-link.js";
 import { noteEvent } from "./ocsf-notes.js";
 import { noticeEvent } from "./ocsf-notices.js";
 import { addSource } from "./ocsf-source.js";
@@ -19,6 +20,7 @@ export function toOcsf(event: Event, options: OcsfOptions): OcsfEvent[] {
   const all = sessionEvents(event, options);
   const kept = withoutCodes ? all.filter(({ metadata }) => !withoutCodes.includes(metadata.event_code)) : all;
   for (const ocsf of kept) addSource(ocsf, event);
+  if (options.consoleUrl !== undefined) for (const ocsf of kept) addConsoleLink(ocsf, event, options.consoleUrl);
   // Once is enough: a step and its decision share a correlation uid.
   if (content && kept[0]?.unmapped) kept[0].unmapped.acs.content = content;
   return kept;
