@@ -22,6 +22,7 @@ export const configSchema = z.strictObject({
   grace_seconds: seconds.default(60),
   idle_seconds: seconds.default(900),
   rules: rulesSchema,
+  quiet_seconds: seconds.optional(),
   kafka: kafkaSettings.prefault({}),
   ocsf: z
     .strictObject({
