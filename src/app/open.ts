@@ -56,5 +56,6 @@ export const anchorSettings = ({ data_dir: dataDir, checkpoint }: Config): Ancho
 
 export const workerSettings = (config: Config) => ({
   patience: { graceMs: config.grace_seconds * 1000, idleMs: config.idle_seconds * 1000 },
+  quietMs: config.quiet_seconds && config.quiet_seconds * 1000,
   anchoring: config.checkpoint.enabled ? anchorSettings(config) : undefined,
 });

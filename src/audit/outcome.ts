@@ -11,6 +11,9 @@ export const isRefusal = (errorCode: number | undefined): boolean =>
 
 export const isAccepted = (attempt: Attempt): boolean => !isRefusal(attempt.errorCode);
 
+export const timeoutOf = (terms: Terms | undefined, method: string): number | undefined =>
+  terms?.timeoutMsByMethod?.find(([name]) => name === method)?.[1] ?? terms?.timeoutMs;
+
 /** A failure that the Guardian's own answer shows: an error in place of a decision, or a decision past its timeout. */
 function failureInAnswer(attempt: Attempt, terms: Terms | undefined): Failure | undefined {
   const { method, errorCode, elapsedMs } = attempt;
@@ -23,7 +26,7 @@ function failureInAnswer(attempt: Attempt, terms: Terms | undefined): Failure | 
     return failed ? { class: kind, posture, reported_by: "guardian", error_code: errorCode } : undefined;
   }
   if (elapsedMs === undefined) return undefined;
-  const timeout = terms?.timeoutMsByMethod?.find(([name]) => name === method)?.[1] ?? terms?.timeoutMs;
+  const timeout = timeoutOf(terms, method);
   if (timeout === undefined || elapsedMs <= timeout) return undefined;
   return {
     class: "timeout",

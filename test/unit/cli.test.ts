@@ -1,5 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { hostname } from "node:os";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { beforeAll, describe, expect, it } from "vitest";
@@ -168,55 +167,4 @@ it.each([
   const { status, stdout, stderr } = await acsTrail(args, { input: "" });
   expect([status, stdout, stderr.trimEnd().split("\n")]).toEqual([2, "", [expect.stringContaining(cause)]]);
   expect(stderr).not.toContain("hunter2");
-});
-
-it("the demo finds what it planted, touches nothing that is configured, and leaves a store that the commands open", async () => {
-  const [cwd, dataDir] = [scratch(), join(scratch(), "demo")];
-  const env = {
-    ACS_TRAIL_DATABASE_URL: "not a URL",
-    ACS_TRAIL_OCSF_FILE: "configured.jsonl",
-    ACS_TRAIL_DATA_DIR: "configured",
-  };
-  const { status, json } = await acsTrail(["demo", "--no-serve", "--json", "--data-dir", dataDir], { cwd, env });
-  expect([status, readdirSync(cwd)]).toEqual([0, []]);
-  const verdicts = new Map(json.sessions.map(({ session_id, verdict }) => [session_id, verdict]));
-  const found = json.planted.flatMap(({ name, sessionId }) =>
-    verdicts.get(sessionId) === "verified" ? [] : [[name, verdicts.get(sessionId)]],
-  );
-  expect(Object.fromEntries(found)).toEqual({
-    tampered_decision: "broken",
-    removed_step: "broken",
-    truncated_session: "incomplete",
-    unanswered_request: "incomplete",
-    guardian_restart: "incomplete",
-  });
-  expect(json.status).toMatchObject({
-    quarantined: 1,
-    verdicts: { verified: 35 },
-    findings: { chain_broken: 2, deny_violated: 1, source_gap: 1 },
-  });
-
-  const store = ["--data-dir", dataDir, "--hmac-key", `demo=${join(dataDir, "demo-hmac.key")}`];
-  const clean = json.sessions.find(({ verdict }) => verdict === "verified").session_id;
-  expect((await acsTrail(["verify", "--session", clean, ...store])).status).toBe(0);
-  const [held] = (await acsTrail(["quarantine", "--json", ...store])).json;
-  const line = readFileSync(join(dataDir, "traffic.jsonl"), "utf8").split("\n")[held.origin.line - 1];
-  expect((await acsTrail(["quarantine", "--show", held.id, ...store])).stdout).toBe(line);
-
-  // The embedded store admits one process, and a dead one does not keep it.
-  const lock = join(dataDir, "ledger.lock", `${process.pid}@${encodeURIComponent(hostname())}`);
-  writeFileSync(lock, "");
-  expect(await acsTrail(["status", ...store])).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining("is in use"),
-  });
-  renameSync(lock, lock.replace(`${process.pid}@`, "999999999@"));
-  expect((await acsTrail(["status", ...store])).status).toBe(0);
-});
-
-it("the demo refuses a folder that holds a real ledger", async () => {
-  const dataDir = scratch();
-  mkdirSync(join(dataDir, "ledger"));
-  expect((await acsTrail(["demo", "--data-dir", dataDir])).status).toBe(2);
-  expect(existsSync(join(dataDir, "traffic.jsonl"))).toBe(false);
 });

@@ -1,4 +1,4 @@
-import { failuresOf } from "../outcome.js";
+import { failuresOf, timeoutOf } from "../outcome.js";
 import { stepRule } from "./step-rule.js";
 
 export const lateDecision = stepRule({
@@ -13,7 +13,7 @@ export const lateDecision = stepRule({
     const decided = pair.rows.find(({ failure, decision }) => failure && decision);
     if (!decided) return false;
     // An agent also times out on a prompt answer that was lost, which the Guardian's own duration tells apart.
-    const wasPrompt = decided.elapsedMs !== undefined && terms?.timeoutMs !== undefined;
+    const wasPrompt = decided.elapsedMs !== undefined && timeoutOf(terms, decided.method ?? "") !== undefined;
     return failuresOf(pair, terms).some(
       ({ class: kind, reported_by: by, timeout_ms: limit = 0 }) =>
         kind === "timeout" && (by === "guardian" || (!wasPrompt && (decided.elapsedMs ?? limit) >= limit)),
