@@ -30,7 +30,7 @@ async function buildGoChecker(): Promise<string> {
   return binary;
 }
 
-async function installNode24(): Promise<string> {
+export async function installNode24(): Promise<string> {
   const recipe = join(SOURCES, "node24.txt");
   const install = (dir: string) =>
     run("micromamba", ["create", "-y", "-q", "-c", "conda-forge", "-f", recipe, "-p", join(dir, "env")]);
