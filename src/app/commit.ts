@@ -29,6 +29,8 @@ export interface Committed {
   counts: Batch["counts"];
   /** Undefined if there was nothing to add to the log. */
   seq: number | undefined;
+  /** The batch's. It tells the batch from one that gets the same `seq` after a restore. */
+  time: number;
   events: Event[];
 }
 
@@ -50,7 +52,7 @@ export class Committer {
     const batch = await this.#newBatch(work);
     const { sessions, ...result } = await this.database.transaction((sql) => this.#run(sql, work, batch));
     this.#sessions.keep(sessions);
-    return { ...result, counts: batch.counts, events: batch.events };
+    return { ...result, time: batch.time, counts: batch.counts, events: batch.events };
   }
 
   /** Rejects as `commit` would, and stores nothing. */

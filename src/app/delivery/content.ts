@@ -7,10 +7,10 @@ import { parseHeader, splitFrame } from "../../evidence/frame.js";
 import { framesAt, type RecordPlace } from "../../ledger/content.js";
 import type { Database, Sql } from "../../ledger/database.js";
 import { type ContentRule, exportedContent } from "../../map/content.js";
-import type { AnswerEvent, Content, Event, StepEvent } from "../../model/event.js";
+import type { Content, Event, StepEvent } from "../../model/event.js";
 import { isSessionEvent } from "../../model/event.js";
 
-type Step = StepEvent | AnswerEvent;
+type Step = Pick<StepEvent, "sessionId" | "requestId" | "method" | "source" | "answer">;
 
 /** A step whose content is looked for, and what has been found. */
 interface Search {
@@ -29,6 +29,13 @@ export async function withContent(database: Database, events: Event[], rule: Con
     const isEmpty = !content || ("json" in content && content.json === "{}");
     return isEmpty || !isSessionEvent(event) ? event : { ...event, view: { ...event.view, content } };
   });
+}
+
+/** For a reader, who cannot wait for an answer as a sink does: a step with none is given as it was sent. */
+export async function contentOfStep(sql: Sql, step: Step, rule: ContentRule): Promise<Content> {
+  const search: Search = { step, content: NOT_IN_LEDGER };
+  await find(sql, [search], rule);
+  return search.content;
 }
 
 const NOT_IN_LEDGER: Content = { withheld: "not_in_ledger" };
@@ -57,6 +64,7 @@ async function find(sql: Sql, searches: Search[], rule: ContentRule): Promise<vo
     const responses = (apart ? search.responses : responsesIn([found], search.step)) ?? [];
     const [response, rival] = responses.length > 1 ? responses.filter(({ id }) => id === request.id) : responses;
     if (second || rival || flaw === "duplicate_key") search.content = AMBIGUOUS;
+    else if (!search.step.answer) search.content = contentOf(request, response ?? {}, rule);
     else if (response && isAnswerOf(response, search.step)) search.content = contentOf(request, response, rule);
   }
 }
