@@ -1,0 +1,87 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Committer } from "../../src/app/commit.js";
+import { Ingest } from "../../src/app/ingest.js";
+import { finishStreams } from "../../src/app/sweep.js";
+import { migrate } from "../../src/ledger/migrate.js";
+import { Random } from "../../src/simulate/random.js";
+import { INCIDENT_NAMES } from "../../src/simulate/traffic.js";
+import { audit, PATIENCE, RULE_OF_TWO } from "../support/audit.js";
+import { checkingWith, KEY, traffic, withDatabase } from "../support/ledger.js";
+import { freshDatabase } from "../support/services.js";
+
+const rules = { rule_of_two: RULE_OF_TWO };
+const { keyring } = checkingWith(KEY.secret);
+const log = { info() {}, warn() {}, error() {} };
+const STREAMS = ["guardian-a", "guardian-b", "agents"];
+
+const FINDINGS = `select s.id, rule, episode, severity, count, request_id, description from (
+    select distinct on (session_key, rule, episode) * from ledger.findings order by session_key, rule, episode, record desc
+  ) f join ledger.sessions s on s.key = f.session_key where change <> 'retracted'`;
+
+/** Deals the lines over three streams, and takes runs of them in turn. A new worker takes over now and then. */
+async function ingestUnevenly(database, lines: string[], random: Random) {
+  const exported: any[] = [];
+  const onCommit = ({ events }) => exported.push(...events.filter(({ kind }) => kind === "finding"));
+  const newWorker = () =>
+    new Ingest({
+      database,
+      committer: new Committer(database, {}, PATIENCE, rules),
+      keyring,
+      log,
+      patient: false,
+      onCommit,
+    });
+  const queues = STREAMS.map(() => [] as string[]);
+  for (const line of lines) queues[line.startsWith('{"request"') ? random.integer(0, 1) : 2]!.push(line);
+
+  let worker = newWorker();
+  while (queues.some(({ length }) => length > 0)) {
+    const index = random.chance(0.6) ? 0 : random.integer(1, 2);
+    const [stream, texts] = [STREAMS[index]!, queues[index]!.splice(0, random.integer(1, 80))];
+    if (texts.length === 0) continue;
+    if (random.chance(0.3)) worker = newWorker();
+    const writer = await worker.open(stream);
+    const first = writer.committed ?? 0;
+    const raws = texts.map((text, at) => ({
+      origin: { stream, position: first + at, sender: "test" },
+      receivedAt: Date.now(),
+      bytes: Buffer.from(text),
+    }));
+    await writer.write(raws, first + raws.length);
+    await writer.flush();
+    // Every grace period runs out, so findings are raised that later records must retract.
+    if (random.chance(0.15)) await finishStreams(database, worker, STREAMS);
+  }
+  await finishStreams(database, worker, STREAMS);
+  return exported;
+}
+
+test("the final findings depend neither on how sources interleave nor on restarts", async () => {
+  const property = fc.asyncProperty(fc.nat(), async (seed) => {
+    const plant = [...INCIDENT_NAMES, "clock_skew", "unevaluated_method"] as const;
+    const { lines } = traffic({ seed, sessions: 36, steps: 1100, hosts: 1, failureRate: 0.1, plant });
+    const inMemory = audit(lines, { rules, keys: { secrets: new Map([[KEY.id, [KEY.secret]]]) } });
+    const expected = inMemory.standing.map((one) =>
+      [one.sessionId, one.rule, one.episode, one.severity, one.count, one.requestId ?? null, one.description].join(" "),
+    );
+    const open = (events) => {
+      const name = ({ sessionId, finding: { rule, episode } }) =>
+        `${rule} ${episode === "session" ? sessionId : episode}`;
+      const last = new Map(events.map((event) => [name(event), event.change]));
+      return [...last].flatMap(([one, change]) => (change === "retracted" ? [] : one)).sort();
+    };
+
+    await withDatabase(await freshDatabase(), async (database) => {
+      await migrate(database);
+      const exported = await ingestUnevenly(database, lines, new Random(seed));
+      const stored = await database.query<object>(FINDINGS);
+      expect(stored.map((row) => Object.values(row).join(" ")).sort()).toEqual(expected.sort());
+      expect(open(exported)).toEqual(open(inMemory.findings));
+      expect(exported.filter(({ change }) => change === "retracted").length).toBeGreaterThan(0);
+      const skews = exported.filter(({ finding }) => finding.rule === "clock_skew");
+      expect([skews.length, expected.filter((one) => one.includes(" clock_skew ")).length]).toEqual([1, 2]);
+    });
+  });
+  await fc.assert(property, { seed: 6, numRuns: 3, endOnFailure: true });
+});
