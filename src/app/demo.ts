@@ -9,18 +9,19 @@ import { toOtlpJson } from "../map/otlp-json.js";
 import { type Span, toSpans } from "../map/spans.js";
 import { UserError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
-import { INCIDENT_NAMES, type PlantedIncident, simulate } from "../simulate/traffic.js";
+import type { PlantedIncident } from "../simulate/traffic.js";
 import { openOcsfFileSink } from "../sinks/ocsf-file.js";
 import type { Sink } from "../sinks/sink.js";
 import { loadChecking, loadSecrets } from "./checking.js";
-import { configSchema } from "./config/schema.js";
+import { type Config, configSchema } from "./config/schema.js";
+import { demoTraffic } from "./demo-traffic.js";
 import { importFiles } from "./import-files.js";
 import { workerSettings } from "./open.js";
 import { loadTrust } from "./trust.js";
 import { verifyLedger } from "./verify/ledger.js";
 import type { Report } from "./verify/report.js";
+import type { WorkerOptions } from "./worker.js";
 
-const TRAFFIC = { sessions: 40, steps: 2000, plant: INCIDENT_NAMES };
 const KEY_FILE = "demo-hmac.key";
 
 export interface DemoResult {
@@ -31,59 +32,55 @@ export interface DemoResult {
   report: Report;
 }
 
+/** A worker's settings and store, for as long as `use` takes. */
+export interface DemoStore {
+  config: Config;
+  worker: Omit<WorkerOptions, "patient" | "sinks">;
+  openSinks(): Promise<Sink[]>;
+}
+
 /** The whole pipeline on synthetic traffic, all within `folder`. It reads no configuration. */
-export async function runDemo(folder: string, keepStore: boolean, log: Log): Promise<DemoResult> {
-  const keyFile = join(folder, KEY_FILE);
-  if (!existsSync(keyFile)) {
-    if (existsSync(join(folder, "ledger")) || existsSync(join(folder, "checkpoint"))) {
-      throw new UserError(
-        `${folder} belongs to a ledger that the demo did not make. Give the demo a folder of its own.`,
-      );
-    }
-    await mkdir(folder, { recursive: true, mode: 0o700 });
-    await writeFile(keyFile, randomBytes(32).toString("hex"), { mode: 0o600 });
-  }
-  const hmacKey = `demo=${keyFile}`;
+export async function runDemo(
+  { folder, keepStore, log }: { folder: string; keepStore: boolean; log: Log },
+  use: (result: DemoResult, store: DemoStore) => Promise<void>,
+): Promise<void> {
+  const hmacKey = `demo=${await demoKeyFile(folder)}`;
   const config = configSchema.parse({ data_dir: folder, hmac_key: [hmacKey] });
   const [secret] = (await loadSecrets(config.hmac_key)).get("demo") ?? [];
 
-  log.info(
-    `Simulating ${TRAFFIC.steps} steps in ${TRAFFIC.sessions} sessions, with ${TRAFFIC.plant.length} incidents.`,
-  );
-  const planted: PlantedIncident[] = [];
-  const lines = simulate({
-    ...TRAFFIC,
-    seed: randomUUID(),
-    startTime: Date.now() - 3_600_000,
-    key: secret && { id: "demo", secret },
-    onIncident: (incident) => planted.push(incident),
-  });
+  const { lines, planted } = demoTraffic(secret && { id: "demo", secret }, randomUUID(), Date.now());
+  log.info(`Simulated a day of traffic: ${lines.length} records, with ${planted.length} incidents.`);
   const traffic = join(folder, "traffic.jsonl");
-  await writeFile(traffic, Array.from(lines, ({ text }) => `${text}\n`).join(""));
+  await writeFile(traffic, lines.map((line) => `${line}\n`).join(""));
 
   log.info("Starting the embedded Postgres, then verifying, storing, anchoring and exporting.");
   const database = await openEmbedded(keepStore ? folder : undefined);
   try {
     await migrate(database);
     const checking = await loadChecking(config);
-    const sinks = [
+    const worker = { ...workerSettings(config), database, checking, log, onQuarantined: () => {} };
+    const openSinks = async () => [
       await openOcsfFileSink(join(folder, "ocsf.jsonl"), { allowClass: 6002 }),
       spanFile(join(folder, "spans.jsonl")),
     ];
-    await importFiles([traffic], {
-      ...workerSettings(config),
-      database,
-      checking,
-      sinks,
-      log,
-      onQuarantined: () => {},
-    });
+    await importFiles([traffic], { ...worker, sinks: await openSinks() });
     const question = { sessionIds: undefined, checking, trust: await loadTrust(folder), outside: [] };
     const report = await database.snapshot((sql) => verifyLedger(sql, question));
-    return { hmacKey, planted, report, status: await readStatus(database) };
+    await use({ hmacKey, planted, report, status: await readStatus(database) }, { config, worker, openSinks });
   } finally {
     await database.close();
   }
+}
+
+async function demoKeyFile(folder: string): Promise<string> {
+  const keyFile = join(folder, KEY_FILE);
+  if (existsSync(keyFile)) return keyFile;
+  if (existsSync(join(folder, "ledger")) || existsSync(join(folder, "checkpoint"))) {
+    throw new UserError(`${folder} belongs to a ledger that the demo did not make. Give the demo a folder of its own.`);
+  }
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await writeFile(keyFile, randomBytes(32).toString("hex"), { mode: 0o600 });
+  return keyFile;
 }
 
 /** The demo has no OTLP receiver to send to, so it keeps the export requests. */

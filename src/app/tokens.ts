@@ -1,44 +1,36 @@
 import { randomBytes } from "node:crypto";
 import { sha256Hex } from "../acs/chain.js";
-import { type Database, sqlState } from "../ledger/database.js";
-import { insertToken, liveTokens, markRevoked } from "../ledger/tokens.js";
+import type { LiveToken, TokenStore } from "../ledger/tokens.js";
+import type { Holder, Right } from "../model/answers/access.js";
 import { UserError } from "../model/errors.js";
 import { quoted } from "../model/text.js";
 import { pause } from "./waking.js";
-
-export type Right = "ingest";
-
-export interface Holder {
-  name: string;
-  rights: string[];
-}
 
 /** Lets a secret scanner, or a person, tell what a leaked token is for. */
 const PREFIX = "acst_";
 /** No colon, which separates the parts of a stream's name. */
 const NAME = /^[A-Za-z0-9][\w.@-]{0,63}$/;
-const NO_PRIVILEGE = "42501";
+
+export function newToken(name: string, rights: Right[]): { token: string; stored: LiveToken } {
+  const token = PREFIX + randomBytes(32).toString("base64url");
+  return { token, stored: { sha256: sha256Hex(token), name, rights } };
+}
 
 /** The token itself, which is stored nowhere. */
-export async function createToken(database: Database, name: string, rights: Right[]): Promise<string> {
+export async function createToken(store: TokenStore, name: string, rights: Right[]): Promise<string> {
   if (!NAME.test(name)) {
     throw new UserError("A token's name starts with a letter or digit, and has up to 64 of them and of . _ - @.");
   }
-  const token = PREFIX + randomBytes(32).toString("base64url");
-  if (await insertToken(database, name, sha256Hex(token), rights).catch(explainRefusal)) return token;
+  const { token, stored } = newToken(name, rights);
+  if (await store.add(stored)) return token;
   throw new UserError(`There is already a token named ${quoted(name)}. Revoke it first, or choose another name.`);
 }
 
-export async function revokeToken(database: Database, name: string): Promise<void> {
+export async function revokeToken(store: TokenStore, name: string): Promise<void> {
   // The name is not repeated: it may be a token, pasted by mistake.
-  if (!(await markRevoked(database, name).catch(explainRefusal))) {
+  if (!(await store.revoke(name))) {
     throw new UserError('No live token has that name. "acs-trail tokens list" shows the names.');
   }
-}
-
-function explainRefusal(error: unknown): never {
-  if (sqlState(error) !== NO_PRIVILEGE) throw error;
-  throw new UserError("This database role cannot change tokens. Run the command as the database's owner.");
 }
 
 /** The longest that a revoked token still works. */
@@ -54,7 +46,7 @@ export class TokenChecker {
   #askedAt = Number.NEGATIVE_INFINITY;
   #loading: Promise<void> | undefined;
 
-  constructor(private readonly database: Database) {}
+  constructor(private readonly store: Pick<TokenStore, "live">) {}
 
   /** Undefined for an unknown or revoked token. Rejects, within seconds, if the database cannot say. */
   async holderOf(token: string): Promise<Holder | undefined> {
@@ -66,6 +58,11 @@ export class TokenChecker {
       await this.#loading;
     }
     return this.#holders.get(sha256);
+  }
+
+  /** By the tokens as they were last read, however long ago. */
+  lastHolderOf(token: string): Holder | undefined {
+    return this.#holders.get(sha256Hex(token));
   }
 
   /** Rejects once overdue, and stays in `#loading` until the query ends: a stuck database gets no second one. */
@@ -84,8 +81,8 @@ export class TokenChecker {
   async #load(): Promise<void> {
     await pause(Math.max(0, this.#askedAt + RELOAD_EVERY_MS - performance.now()));
     this.#askedAt = performance.now();
-    const rows = await liveTokens(this.database);
-    this.#holders = new Map(rows.map(({ sha256, ...holder }) => [sha256, holder]));
+    const rows = await this.store.live();
+    this.#holders = new Map(rows.map(({ sha256, name, rights }) => [sha256, { name, rights }]));
     this.#currentAt = this.#askedAt;
   }
 }

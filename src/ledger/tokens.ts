@@ -1,36 +1,48 @@
-import type { Database } from "./database.js";
+import type { Right } from "../model/answers/access.js";
+import { UserError } from "../model/errors.js";
+import { type Database, sqlState } from "./database.js";
 
 export interface TokenRow {
+  sha256: string;
   name: string;
-  rights: string[];
+  rights: Right[];
   created_at: Date;
   revoked_at: Date | null;
 }
 
-/** False if a live token already has the name. */
-export async function insertToken(database: Database, name: string, sha256: string, rights: string[]) {
-  const rows = await database.transaction((sql) =>
-    sql.query(
-      `insert into ledger.tokens (sha256, name, rights) values ($1, $2, $3::text[])
-       on conflict (name) where revoked_at is null do nothing returning name`,
-      [sha256, name, rights],
-    ),
-  );
-  return rows.length > 0;
+export type LiveToken = Pick<TokenRow, "sha256" | "name" | "rights">;
+
+export interface TokenStore {
+  /** False if a live token already has the name. */
+  add(token: LiveToken): Promise<boolean>;
+  /** False if no live token has the name. */
+  revoke(name: string): Promise<boolean>;
+  /** By name, then by age. */
+  all(): Promise<TokenRow[]>;
+  live(): Promise<LiveToken[]>;
 }
 
-/** False if no live token has the name. */
-export async function markRevoked(database: Database, name: string): Promise<boolean> {
-  const rows = await database.transaction((sql) =>
-    sql.query("update ledger.tokens set revoked_at = now() where name = $1 and revoked_at is null returning name", [
-      name,
-    ]),
-  );
-  return rows.length > 0;
+const NO_PRIVILEGE = "42501";
+
+export function tokenTable(database: Database): TokenStore {
+  async function changes(statement: string, values: unknown[]): Promise<boolean> {
+    try {
+      return (await database.transaction((sql) => sql.query(`${statement} returning name`, values))).length > 0;
+    } catch (error) {
+      if (sqlState(error) !== NO_PRIVILEGE) throw error;
+      throw new UserError("This database role cannot change tokens. Run the command as the database's owner.");
+    }
+  }
+  return {
+    add: ({ sha256, name, rights }) =>
+      changes(
+        `insert into ledger.tokens (sha256, name, rights) values ($1, $2, $3::text[])
+         on conflict (name) where revoked_at is null do nothing`,
+        [sha256, name, rights],
+      ),
+    revoke: (name) =>
+      changes("update ledger.tokens set revoked_at = now() where name = $1 and revoked_at is null", [name]),
+    all: () => database.query("select * from ledger.tokens order by name, created_at"),
+    live: () => database.query("select sha256, name, rights from ledger.tokens where revoked_at is null"),
+  };
 }
-
-export const listTokens = (database: Database): Promise<TokenRow[]> =>
-  database.query("select name, rights, created_at, revoked_at from ledger.tokens order by name, created_at");
-
-export const liveTokens = (database: Database): Promise<{ sha256: string; name: string; rights: string[] }[]> =>
-  database.query("select sha256, name, rights from ledger.tokens where revoked_at is null");

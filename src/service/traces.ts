@@ -13,6 +13,7 @@ import { Refusal } from "../sources/http/refusal.js";
 
 const PROTOBUF = "application/x-protobuf";
 const JSON_TYPE = "application/json";
+export const OTLP_TYPES = [PROTOBUF, JSON_TYPE];
 /** Field 2 of `google.rpc.Status`, length-delimited. */
 const STATUS_MESSAGE_TAG = 0x12;
 

@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { simulate } from "../../src/simulate/traffic.js";
-import { acsTrail, eventually, scratch } from "../support/cli.js";
-import { freshLedger, type Ledger, report, serve } from "../support/http.js";
+import { eventually } from "../support/cli.js";
+import { freshLedger, type Ledger, report, type serve } from "../support/http.js";
 import { KEY, query } from "../support/pipeline.js";
 
 const MB = 1024 * 1024;
@@ -83,15 +83,6 @@ describe("tokens", () => {
     const sha256 = createHash("sha256").update("reader").digest("hex");
     await query(ledger.url, "insert into ledger.tokens values ($1, 'reader', '{read}')", [sha256]);
     expect((await worker.post("reader", report())).status).toBe(403);
-  });
-
-  test("the embedded store says why it takes nothing", async () => {
-    expect((await acsTrail(["tokens", "create", "a"])).stderr).toContain("needs --database-url");
-    const embedded = await serve(["--port", "0", "--data-dir", scratch()]);
-    const response = await embedded.post(token, report());
-    expect([response.status, await response.text()]).toEqual([501, expect.stringContaining("--database-url")]);
-    expect(embedded.log()).toContain("No source is configured");
-    await embedded.stop("SIGKILL");
   });
 });
 

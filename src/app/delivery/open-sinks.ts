@@ -27,7 +27,7 @@ export async function openSinks(config: Config, log: Log): Promise<ConfiguredSin
 }
 
 export async function openSink(config: Config, name: string, log: Log): Promise<ConfiguredSink> {
-  const ocsf = { allowClass: config.ocsf.allow_class };
+  const ocsf = { allowClass: config.ocsf.allow_class, consoleUrl: config.public_url };
   const settings = Object.hasOwn(config.sinks, name) ? config.sinks[name] : undefined;
   if (shorthands(config).includes(name)) {
     if (settings) {

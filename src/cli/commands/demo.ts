@@ -1,20 +1,44 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { rmSync } from "node:fs";
+import { mkdtemp } from "node:fs/promises";
+import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { type DemoResult, runDemo } from "../../app/demo.js";
+import { UserError } from "../../model/errors.js";
+import { httpKeys } from "../../sources/http/settings.js";
 import { breakdown, printJson, printLines, terminalLog } from "../output.js";
 import type { Call } from "../program.js";
 import { statusText } from "./status.js";
 
-export async function demo({ options: { dataDir, json } }: Call<{ dataDir?: string }>): Promise<undefined> {
+interface Options {
+  dataDir?: string;
+  port?: string;
+  serve: boolean;
+}
+
+export async function demo({ options: { dataDir, port, serve, json } }: Call<Options>): Promise<undefined> {
+  const asked = httpKeys.port.safeParse(port === undefined ? undefined : Number(port || Number.NaN));
+  if (!asked.success) throw new UserError("--port must be a whole number up to 65535.");
   const folder = dataDir ?? (await mkdtemp(join(tmpdir(), "acs-trail-demo-")));
-  try {
-    const result = await runDemo(folder, dataDir !== undefined, terminalLog);
-    const { planted, status, report } = result;
-    await (json ? printJson({ planted, status, ...report }) : printLines(demoText(result, dataDir)));
-  } finally {
-    if (dataDir === undefined) await rm(folder, { recursive: true, force: true });
+  if (dataDir === undefined) process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  // Until it serves, and at a second signal, there is nothing to wind down.
+  let stopping: AbortController | undefined;
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.on(signal, () =>
+      stopping?.signal.aborted === false ? stopping.abort() : process.exit(128 + constants.signals[signal]),
+    );
   }
+
+  await runDemo({ folder, keepStore: dataDir !== undefined, log: terminalLog }, async (result, store) => {
+    const { planted, status, report } = result;
+    const print = (link?: string) =>
+      json
+        ? printJson({ planted, status, ...report, console_url: link })
+        : printLines([...demoText(result, dataDir), ...(link ? ["", `The console, until Ctrl-C: ${link}`] : [])]);
+    if (!serve) return print();
+    const { serveDemo } = await import("../../service/demo.js");
+    stopping = new AbortController();
+    await serveDemo(store, asked.data, print, stopping.signal);
+  });
 }
 
 function demoText({ planted, status, report, hmacKey }: DemoResult, dataDir: string | undefined): string[] {

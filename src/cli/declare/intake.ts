@@ -1,18 +1,21 @@
 import type { Command } from "commander";
-import { json, running } from "./shared.js";
+import { json, listed, running } from "./shared.js";
 
 export function declareIntake(program: Command): void {
-  const tokens = program.command("tokens").description("manage the tokens that senders give to the HTTP intake");
+  const tokens = program
+    .command("tokens")
+    .description("manage the tokens for the HTTP intake, the API and the console");
   const commands = () => import("../commands/tokens.js");
   tokens
     .command("create")
     .description("make a token and print it, this once")
-    .argument("<name>", "the sender's name, which is stored with its records")
+    .argument("<name>", "who holds it, which is stored with what it sends and what content it reads")
+    .option("--rights <rights>", "any of ingest,read,content (default: ingest)", listed)
     .addOption(json())
     .action(running(async () => (await commands()).create));
   tokens
     .command("list")
-    .description("show the tokens' names, and when they were made and revoked")
+    .description("show the tokens' names and rights, and when they were made and revoked")
     .addOption(json())
     .action(running(async () => (await commands()).list));
   tokens

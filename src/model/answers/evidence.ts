@@ -1,16 +1,11 @@
 import { z } from "zod";
-import { isStorableId, MAX_ID_LENGTH } from "../text.js";
 import { CHECKS } from "../verdict.js";
+import { count, pageOf, time } from "./common.js";
+import { sessionQuery } from "./sessions.js";
 
-const count = z.int();
-const instant = z.iso.datetime().nullable();
-const storedId = z.string().refine(isStorableId, `must have 1 to ${MAX_ID_LENGTH} characters, and no NUL`);
+const instant = time.nullable();
 
-export const oneSession = z.strictObject({ session_id: storedId });
-export const oneStep = oneSession.extend({ request_id: storedId });
-export type OneStep = z.infer<typeof oneStep>;
-
-export const bundleInput = oneSession.extend({
+export const bundleQuery = sessionQuery.extend({
   subagents: z.stringbool().default(false).describe("Include its subagents' sessions, at any depth"),
 });
 
@@ -29,6 +24,7 @@ const fault = z.object({
 });
 
 export const verificationAnswer = z.object({
+  passed: z.boolean().describe("`verify --session` would exit 0: the session is verified, and the log has no fault"),
   session: z.object({
     session_id: z.string(),
     verdict: z.string().describe("As `verify` gives it, such as verified, incomplete, unverifiable or broken"),
@@ -71,20 +67,18 @@ const checkpoint = z.object({
   note: z.string().describe("The signed C2SP note"),
   trusted: z.boolean().nullable().describe("Whether this worker's keys signed it; null if the worker has none"),
 });
-export type CheckpointRow = z.infer<typeof checkpoint>;
 
-export const checkpointsInput = z.strictObject({
+export const checkpointsQuery = z.object({
   limit: z.coerce.number().int().min(1).max(100).default(10),
   cursor: z
     .string()
     .regex(/^\d{1,15}:[^\0]*$/, "must be the `next` of an earlier page")
     .optional(),
 });
-export type CheckpointsInput = z.infer<typeof checkpointsInput>;
+export type CheckpointsQuery = z.infer<typeof checkpointsQuery>;
 
-export const checkpointsAnswer = z.object({
+/** Its items are those that were sent to the sinks, newest first. */
+export const checkpointsAnswer = pageOf(checkpoint).extend({
   newest: checkpoint.extend({ signed_at: instant }).nullable(),
-  rows: z.array(checkpoint).describe("Those that were sent to the sinks, newest first"),
-  next: z.string().nullable(),
 });
 export type Checkpoints = z.infer<typeof checkpointsAnswer>;

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { count, time } from "./common.js";
 
-const count = z.int();
-const instant = z.iso.datetime().nullable();
+const instant = time.nullable();
 
 /** A sink's last error is left out: a backend may quote the event that it refused, with its content. */
 export const statusAnswer = z.object({

@@ -1,5 +1,9 @@
 import { z } from "zod";
-import { DECISIONS, FAILURE_CLASSES } from "../../acs/protocol.js";
+import { decision, outcome, ran, term, time } from "./common.js";
+import { failureReport } from "./steps.js";
+
+export const stepQuery = z.object({ session: term, request: term });
+export type StepQuery = z.infer<typeof stepQuery>;
 
 const text = z.string().optional();
 const texts = z.array(z.string()).optional();
@@ -7,7 +11,7 @@ const amount = z.number().optional();
 const record = z.int().describe("The number, in the session's trail, of the first record that names it");
 
 const verdict = z.object({
-  decision: z.enum(DECISIONS),
+  decision,
   reasoning: text.describe("Without credentials, and without what it quotes of the request"),
   reason_codes: texts,
   policy_references: z
@@ -31,29 +35,18 @@ const verdict = z.object({
 
 const attempt = z.object({
   record,
-  time: z.iso.datetime(),
+  time,
   method: z.string().nullable(),
   tool: z.string().nullable(),
-  outcome: z.string().nullable(),
-  ran: z.enum(["yes", "no", "unknown"]),
+  outcome: outcome.nullable(),
+  ran,
   signature: z.string().nullable(),
   error_code: z.int().nullable(),
-  decision: z.enum(DECISIONS).nullable(),
+  decision: decision.nullable(),
   verdict: verdict.nullable().describe("Null with no decision, or if its record is gone or out of reach"),
   details: z
     .record(z.string(), z.union([z.string(), z.number(), z.boolean(), z.array(z.string())]))
     .describe("The request's span attributes"),
-});
-
-const failure = z.object({
-  class: z.enum(FAILURE_CLASSES),
-  posture: z.enum(["fail_open", "fail_closed"]),
-  reported_by: z.enum(["observed_agent", "guardian"]),
-  detail: text,
-  error_code: amount,
-  timeout_ms: amount,
-  elapsed_ms: amount,
-  payload_bytes: amount,
 });
 
 const lineageNode = z.object({
@@ -80,7 +73,7 @@ export const stepDetailAnswer = z.object({
   session_id: z.string(),
   request_id: z.string(),
   attempts: z.array(attempt).describe("More than one only if the request id was used again"),
-  failures: z.array(failure),
+  failures: z.array(failureReport),
   lineage,
 });
 export type StepDetail = z.infer<typeof stepDetailAnswer>;
@@ -94,7 +87,10 @@ export const stepContentAnswer = z.object({
       json: z.string().nullable().describe("Prompts, arguments and outputs as JSON text, with credentials masked"),
       redacted: z.boolean().describe("The Guardian's modifications are applied"),
       truncated_from_bytes: z.int().nullable().describe("If set, `json` is cut short and no longer parses"),
-      withheld: z.string().nullable().describe("Why `json` is null: not_in_ledger, ambiguous or redaction_failed"),
+      withheld: z
+        .string()
+        .nullable()
+        .describe("Why `json` is null: not_in_ledger, answer_unknown, ambiguous or redaction_failed"),
     }),
   ),
 });
