@@ -135,37 +135,69 @@ create table ledger.sessions (
 ) with (fillfactor = 50, toast_tuple_target = 8160);
 create index sessions_due on ledger.sessions (due_at) where due_at is not null;
 
-create table ledger.steps (
-  session_key bigint not null,
-  at timestamptz not null,
-  pair uuid not null,
-  attempt integer not null,
-  record integer not null,
-  error_code integer,
-  payload_bytes integer,
-  elapsed_ms double precision,
-  -- Null when it is `pair`; empty when the record gives none.
-  request_id text,
+-- What many steps share is stored once. Two workers that meet a new value at once both add it, so neither waits.
+create table ledger.step_kinds (
+  id bigint generated always as identity primary key,
+  digest bytea not null,
+  type text not null,
   method text,
-  agent_id text,
-  host text,
-  turn_id text,
   tool text,
-  ref text,
   decision text,
-  approver text,
-  approval text,
   outcome text,
   ran text not null,
+  approver text,
+  approval text,
   signature text,
   policy_id text,
   policy_version text,
   rule_id text,
-  reason_codes text,
-  failure text,
-  state text not null,
-  primary key (session_key, pair, attempt)
+  reason_codes text[],
+  error_code integer,
+  payload_size text,
+  failure_class text,
+  -- True on one row of each failed pair.
+  is_failure boolean not null
 );
+create index step_kinds_digest on ledger.step_kinds (digest);
+
+create table ledger.step_actors (
+  id bigint generated always as identity primary key,
+  digest bytea not null,
+  agent_id text,
+  host text
+);
+create index step_actors_digest on ledger.step_actors (digest);
+
+-- The columns are in the order that needs no padding. An id is in its `uuid` column if it is one, else in `_text`.
+create table ledger.steps (
+  session_key bigint not null,
+  at timestamptz not null,
+  kind bigint not null,
+  actor bigint not null,
+  elapsed_ms double precision,
+  record integer not null,
+  payload_bytes integer,
+  attempt smallint not null,
+  pair uuid not null,
+  turn uuid,
+  ref uuid,
+  -- Null when it is `pair`; empty when the record gives none.
+  request_text text,
+  turn_text text,
+  ref_text text,
+  -- The `ref` of a subagentStart.
+  subagent text collate "C",
+  failure text,
+  -- The rest is what the worker needs to go on with the pair.
+  marks bytea not null,
+  traits text,
+  counted jsonb,
+  state text
+);
+-- Sessions go in groups of 1,024. New rows fall in the last few groups, so writes stay in memory, and a request id
+-- is found in any session with one probe for each group.
+create unique index steps_pair on ledger.steps
+  (((session_key >> 10)::integer), pair, ((session_key & 1023)::smallint), attempt);
 
 create table ledger.memos (
   session_key bigint not null,

@@ -105,7 +105,7 @@ test("the result does not depend on batch boundaries, restarts or which worker w
   for (const ledger of [whole, pieces])
     expect(conclusions((await ledger.run("verify", "--all")).json)).toEqual(expected);
   const rows =
-    "select s.id, request_id, pair, attempt, decision, outcome, ran, failure from ledger.steps join ledger.sessions s on key = session_key where outcome is not null order by 1, 3, 4";
+    "select session_id as id, request_id, pair, attempt, decision, outcome, ran, failure::text from acs.steps order by 1, 3, 4";
   expect(await query(pieces.url, rows)).toEqual(await query(whole.url, rows));
 });
 
@@ -146,7 +146,7 @@ test("a commit whose answer is lost is not made twice", async () => {
 test("a record that Postgres refuses is quarantined, and can be retried once the cause is gone", async () => {
   const { url, run } = await newLedger();
   await acsTrail(["migrate", "--database-url", url]);
-  await query(url, "alter table ledger.steps alter tool type varchar(100)");
+  await query(url, "alter table ledger.step_kinds add constraint short check (1 / (length(tool) < 100)::integer = 1)");
   const session = scripted(
     (one) => one.send("steps/toolCallRequest", { tool: { name: "x".repeat(200) }, arguments: {} }),
     { key: KEY },
@@ -155,7 +155,7 @@ test("a record that Postgres refuses is quarantined, and can be retried once the
   expect((await run("quarantine")).json).toMatchObject([{ code: "internal_error" }]);
   expect((await run("status")).json.findings).toEqual({ chain_broken: 1 });
 
-  await query(url, "alter table ledger.steps alter tool type text");
+  await query(url, "alter table ledger.step_kinds drop constraint short");
   expect((await run("quarantine", "--retry")).json).toEqual({ released: 1, still_held: 0 });
   expect((await run("quarantine", "--retry")).json).toEqual({ released: 0, still_held: 0 });
   expect([(await run("status")).json.findings, (await run("verify", "--all")).status]).toEqual([{}, 0]);
