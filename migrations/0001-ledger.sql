@@ -164,7 +164,9 @@ create table ledger.step_actors (
   id bigint generated always as identity primary key,
   digest bytea not null,
   agent_id text,
-  host text
+  host text,
+  -- The step names no agent, as a failure report does not, so this is its session's.
+  inferred boolean not null
 );
 create index step_actors_digest on ledger.step_actors (digest);
 

@@ -38,12 +38,33 @@ begin
     select n, line, w.digest, (select id from ledger.step_actors where digest = w.digest limit 1) as id
     from string_to_table(actor_lines, e'\n') with ordinality as l(line, n), sha256(convert_to(line, 'utf8')) as w(digest)),
   added as (
-    insert into ledger.step_actors (digest, agent_id, host)
-    select digest, line::json ->> 'agent_id', line::json ->> 'host' from wanted where id is null returning id, digest)
+    insert into ledger.step_actors (digest, agent_id, host, inferred)
+    select digest, line::json ->> 'agent_id', line::json ->> 'host', (line::json ->> 'inferred')::boolean
+    from wanted where id is null returning id, digest)
   select array_agg(id order by n) into actors
   from (select min(n) as n, min(id) as id from (
     select digest, n, id from wanted union all select digest, null, id from added) listed group by digest) found;
 end $$;
+
+-- A failure report can come before the request that names its session's agent.
+create function ledger.infer_agent() returns trigger language plpgsql
+security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
+declare
+  nameless record;
+  named bigint;
+begin
+  for nameless in select id, host from ledger.step_actors
+    where id = any(array(select distinct actor from ledger.steps where session_key = new.key)) and agent_id is null
+  loop
+    select actors[1] into named from ledger.name_ids('',
+      json_strip_nulls(json_build_object('agent_id', new.agent_id, 'host', nameless.host, 'inferred', true))::text);
+    update ledger.steps set actor = named where session_key = new.key and actor + 0 = nameless.id;
+  end loop;
+  return null;
+end $$;
+revoke all on function ledger.infer_agent from public;
+create trigger infer_agent after update on ledger.sessions for each row
+  when (old.agent_id is null and new.agent_id is not null and old.revision > 0) execute function ledger.infer_agent();
 
 -- For after an erasure. It waits for the batches under way, which may be about to use a name.
 create function ledger.forget_unused_names() returns void language plpgsql as $$
@@ -111,6 +132,10 @@ revoke all on function ledger.count_steps from public;
 create trigger count_added after insert on ledger.steps referencing new table as changed
   execute function ledger.count_steps(1);
 create trigger count_removed after delete on ledger.steps referencing old table as changed
+  execute function ledger.count_steps('-1');
+create trigger count_changed_to after update on ledger.steps referencing new table as changed
+  execute function ledger.count_steps(1);
+create trigger count_changed_from after update on ledger.steps referencing old table as changed
   execute function ledger.count_steps('-1');
 
 create schema if not exists acs;
@@ -249,6 +274,8 @@ returns setof acs.session_findings language sql stable as $$
 $$;
 
 create view acs.findings as select * from acs.findings_between('-infinity', 'infinity');
+
+create view acs.notices as select at, name, severity, session_id, message from ledger.notices;
 
 -- A memo `use<TAB>type<TAB>name<TAB>id<TAB>provider<TAB>version<TAB>use` says that a session named a component.
 create index memos_uses on ledger.memos using gin (((string_to_array(name, E'\t'))[3:5])) where name like E'use\t%';

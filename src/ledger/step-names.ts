@@ -54,7 +54,12 @@ export const kindOf = (row: StepRow, pair: Pair) => ({
 });
 export type Kind = ReturnType<typeof kindOf>;
 
-export const actorOf = (row: StepRow) => ({ agent_id: row.agentId, host: row.host });
+/** A failure report names no agent. Without its session's, the steps that ran unguarded would be no agent's. */
+export const actorOf = (row: StepRow, sessionAgent: string | undefined) => ({
+  agent_id: row.agentId ?? sessionAgent,
+  host: row.host,
+  inferred: row.agentId === undefined && sessionAgent !== undefined,
+});
 export type Actor = ReturnType<typeof actorOf>;
 
 /** A row of a dictionary. It has its id once `resolve` is done. */

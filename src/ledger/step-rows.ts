@@ -23,6 +23,8 @@ export interface StoredStep extends Stored<Kind & Actor> {
   turn_id: string | null;
   ref: string | null;
   subagent: string | null;
+  /** Given where the step names none. */
+  session_agent: string | null;
   failure: string | null;
   marks: Buffer;
   traits: string | null;
@@ -34,8 +36,11 @@ export interface StoredStep extends Stored<Kind & Actor> {
 export const STORED_STEPS = `select s.session_key, s.at, s.pair, s.attempt, s.record, s.payload_bytes, s.elapsed_ms,
     s.request_text as request_id, coalesce(s.turn_text, s.turn::text) as turn_id,
     coalesce(s.subagent, s.ref_text, s.ref::text) as ref, s.subagent, s.failure, s.marks, s.traits, s.counted, s.state,
-    a.agent_id, a.host, k.type, k.method, k.tool, k.decision, k.outcome, k.ran, k.approver, k.approval, k.signature,
-    k.policy_id, k.policy_version, k.rule_id, k.reason_codes, k.error_code, k.payload_size, k.failure_class, k.is_failure
+    case when a.inferred or a.agent_id is null
+      then (select agent_id from ledger.sessions where key = s.session_key) end as session_agent,
+    a.agent_id, a.host, a.inferred, k.type, k.method, k.tool, k.decision, k.outcome, k.ran,
+    k.approver, k.approval, k.signature, k.policy_id, k.policy_version, k.rule_id, k.reason_codes,
+    k.error_code, k.payload_size, k.failure_class, k.is_failure
   from ledger.steps s left join ledger.step_kinds k on k.id = s.kind left join ledger.step_actors a on a.id = s.actor`;
 
 export const rowFrom = (stored: StoredStep): StepRow => ({
@@ -43,7 +48,7 @@ export const rowFrom = (stored: StoredStep): StepRow => ({
   method: stored.method ?? undefined,
   time: stored.at.getTime(),
   record: stored.record,
-  agentId: stored.agent_id ?? undefined,
+  agentId: stored.inferred ? undefined : (stored.agent_id ?? undefined),
   host: stored.host ?? undefined,
   turnId: stored.turn_id ?? undefined,
   tool: stored.tool ?? undefined,
@@ -72,6 +77,7 @@ export function isStepOf(stored: StoredStep, pair: Pair): boolean {
   if (!row || JSON.stringify(rowFrom(stored)) !== JSON.stringify(row)) return false;
   const kind = kindOf(row, pair);
   return (
+    stored.agent_id === (row.agentId ?? stored.session_agent) &&
     stored.type === kind.type &&
     stored.is_failure === kind.is_failure &&
     stored.failure_class === (kind.failure_class ?? null) &&
@@ -88,9 +94,9 @@ export class NewSteps {
   readonly #names = new StepNames();
   readonly #rows: { sessionKey: number; pair: Pair; index: number; row: StepRow; kind: Entry; actor: Entry }[] = [];
 
-  add(sessionKey: number, pair: Pair): void {
+  add(sessionKey: number, sessionAgent: string | undefined, pair: Pair): void {
     for (const [index, row] of pair.rows.entries()) {
-      const [kind, actor] = [this.#names.kind(kindOf(row, pair)), this.#names.actor(actorOf(row))];
+      const [kind, actor] = [this.#names.kind(kindOf(row, pair)), this.#names.actor(actorOf(row, sessionAgent))];
       this.#rows.push({ sessionKey, pair, index, row, kind, actor });
     }
   }

@@ -66,13 +66,13 @@ export class Books {
     const rows = new NewSteps();
     const replaced: [number[], string[]] = [[], []];
     const memos: [number[], string[], string[]] = [[], [], []];
-    for (const [key, { changedPairs, changedMemos, book }] of benches) {
+    for (const [key, { changedPairs, changedMemos, book, session }] of benches) {
       for (const pair of changedPairs) {
         if (this.#stored.has(pair)) {
           replaced[0].push(key);
           replaced[1].push(pair.key);
         }
-        rows.add(key, pair);
+        rows.add(key, session.agentId, pair);
       }
       for (const name of changedMemos) {
         memos[0].push(key);

@@ -151,9 +151,7 @@ const MATRIX: [name: string, tamper: Tamper, all: string, session?: string][] = 
   ],
   [
     "a deny turned to allow in a derived row alone",
-    script(
-      `update ledger.steps set kind = (select min(kind) from acs.kinds where decision = 'allow') where pair = '${denied}'`,
-    ),
+    script(`update ledger.steps set decision = 'allow' where pair = '${denied}'`),
     "1 derived_mismatch",
   ],
   ["a step's row removed", script(`delete from ledger.steps where pair = '${denied}'`), "1 derived_mismatch"],
@@ -203,7 +201,7 @@ const MATRIX: [name: string, tamper: Tamper, all: string, session?: string][] = 
     script("update ledger.log_head set note = regexp_replace(note, '[^\\n]+\\n$', '')"),
     "1 checkpoint_invalid",
   ],
-  ["a table dropped", script("drop table ledger.findings cascade"), "1 log_altered"],
+  ["a table dropped", script("drop table ledger.findings"), "1 log_altered"],
   [
     "the last batch removed",
     script("delete from ledger.batches where seq = (select max(seq) from ledger.batches)"),

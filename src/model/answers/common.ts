@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { DECISIONS, FAILURE_CLASSES } from "../../acs/protocol.js";
+import { SEVERITIES } from "../event.js";
 import { MAX_PROSE_LENGTH } from "../text.js";
+import { VERDICTS } from "../verdict.js";
 
 export const OUTCOMES = [
   "rejected",
@@ -11,9 +13,6 @@ export const OUTCOMES = [
   "unresolved",
   "decided",
 ] as const;
-export const VERDICTS = ["broken", "unverifiable", "incomplete", "verified"] as const;
-/** Least first. */
-export const SEVERITIES = ["informational", "low", "medium", "high", "critical"] as const;
 
 export const outcome = z.enum(OUTCOMES);
 export const verdict = z.enum(VERDICTS);

@@ -23,5 +23,6 @@ export const overview = z.object({
   coverage,
   verdicts: z.record(verdict, count),
   findings: z.record(severity, count),
+  latest_at: time.nullable().describe("Of the ledger's latest step, in the period or not"),
 });
 export type Overview = z.infer<typeof overview>;

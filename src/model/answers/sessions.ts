@@ -18,7 +18,8 @@ export const session = z.object({
   findings: count,
   severity: severity.nullable().describe("Of its worst finding"),
 });
-export type SessionItem = z.infer<typeof session>;
+const listed = session.extend({ request_id: text.describe("The `id` asked for, if it is one of its requests") });
+export type SessionItem = z.infer<typeof listed>;
 
 /** Those active in the period, the latest to start first. */
 export const sessionsQuery = z.object({
@@ -32,7 +33,7 @@ export const sessionsQuery = z.object({
   ...paging(50),
 });
 export type SessionsQuery = z.input<typeof sessionsQuery>;
-export const sessionsPage = pageOf(session);
+export const sessionsPage = pageOf(listed);
 
 const relative = z.object({
   session_id: z.string(),
