@@ -7,8 +7,9 @@ export const GENESIS = "";
 
 export const sha256Hex = (data: string | Uint8Array): string => hash("sha256", data, "hex");
 
-const HEX_64 = /^[0-9a-f]{64}$/;
-export const isHash = (value: unknown): value is string => typeof value === "string" && HEX_64.test(value);
+const NOT_HEX = /[^0-9a-f]/;
+export const isHash = (value: unknown): value is string =>
+  typeof value === "string" && value.length === 64 && !NOT_HEX.test(value);
 
 /** What §8.2 hashes of a ContextEntry: every member, known or not, but the two hashes. */
 export function entryContent(entry: JsonObject): string {

@@ -1,4 +1,4 @@
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8 } from "node:buffer";
 import type { Json } from "./json.js";
 
 export const MAX_DEPTH = 512;
@@ -13,7 +13,8 @@ export type Parsed = { value: Json; flaw?: Flaw } | { problem: "not_json" | "too
 /** `JSON.parse`, and what it hides. With a flaw, `value` is a lossy reading that must never verify. */
 export function parseStrict(bytes: Buffer): Parsed {
   const hasByteOrderMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
-  const text = bytes.toString("utf8", hasByteOrderMark ? 3 : 0);
+  const isPlain = isAscii(bytes);
+  const text = bytes.toString(isPlain ? "latin1" : "utf8", hasByteOrderMark ? 3 : 0);
   const written = surveyText(text);
   if (written === undefined) return { problem: "too_deep", reason: `nested more than ${MAX_DEPTH} levels deep` };
   if (written.values > MAX_VALUES) return { problem: "too_dense", reason: `made of more than ${MAX_VALUES} values` };
@@ -25,12 +26,11 @@ export function parseStrict(bytes: Buffer): Parsed {
     return { problem: "not_json", reason: syntaxReason(error) };
   }
 
-  const read: ValueSurvey = { members: 0, wellFormed: true };
-  surveyValue(value, read);
   // However a repeated key is spelled, the value ends up with fewer members than the text.
-  if (read.members !== written.members) return { value, flaw: "duplicate_key" };
-  if (!isUtf8(bytes)) return { value, flaw: "invalid_utf8" };
-  if (!read.wellFormed) return { value, flaw: "lone_surrogate" };
+  if (countMembers(value) !== written.members) return { value, flaw: "duplicate_key" };
+  if (!isPlain && !isUtf8(bytes)) return { value, flaw: "invalid_utf8" };
+  // Decoded bytes are well formed, so only an escape can spell half of a pair.
+  if (text.includes("\\u") && !isWellFormed(value)) return { value, flaw: "lone_surrogate" };
   return written.numberFlaw === undefined ? { value } : { value, flaw: written.numberFlaw };
 }
 
@@ -125,21 +125,18 @@ function decimal(unsigned: string): { digits: string; exponent: number } {
   return { digits: padded.slice(start, end), exponent: Number(power) + whole.length - end };
 }
 
-interface ValueSurvey {
-  members: number;
-  wellFormed: boolean;
+function countMembers(value: Json | undefined): number {
+  if (typeof value !== "object" || value === null) return 0;
+  let members = 0;
+  if (Array.isArray(value)) for (const item of value) members += countMembers(item);
+  else for (const key in value) members += 1 + countMembers(value[key]);
+  return members;
 }
 
-function surveyValue(value: Json | undefined, survey: ValueSurvey): void {
-  if (typeof value === "string") {
-    if (!value.isWellFormed()) survey.wellFormed = false;
-  } else if (Array.isArray(value)) {
-    for (const item of value) surveyValue(item, survey);
-  } else if (typeof value === "object" && value !== null) {
-    for (const key in value) {
-      survey.members++;
-      if (!key.isWellFormed()) survey.wellFormed = false;
-      surveyValue(value[key], survey);
-    }
-  }
+function isWellFormed(value: Json | undefined): boolean {
+  if (typeof value === "string") return value.isWellFormed();
+  if (typeof value !== "object" || value === null) return true;
+  if (Array.isArray(value)) return value.every(isWellFormed);
+  for (const key in value) if (!key.isWellFormed() || !isWellFormed(value[key])) return false;
+  return true;
 }
