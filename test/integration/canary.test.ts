@@ -4,14 +4,13 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { toLines } from "../../src/simulate/records.js";
 import { SessionBuilder } from "../../src/simulate/session-builder.js";
+import { leaks, poisoned, SECRET } from "../support/canary.js";
 import { eventually, scratch, startWorker } from "../support/cli.js";
 import { fileOf, KEY, Ledger } from "../support/ledger.js";
-import { payloads, result } from "../support/map-events.js";
 import { delivered, produce, workerSetup } from "../support/pipeline.js";
 import { hasPublicData, publicData } from "../support/public-data.js";
 import { freshTopic, services } from "../support/services.js";
 
-const SECRET = "CANARY7 launch codes are 0000";
 const CALL = "steps/toolCallRequest";
 const configOf = (sinks: object) => ["--config", fileOf(JSON.stringify({ sinks }))];
 const eventsIn = (file: string) =>
@@ -19,42 +18,6 @@ const eventsIn = (file: string) =>
     .trimEnd()
     .split("\n")
     .map((line) => JSON.parse(line));
-
-function poisoned(format: "native" | "transcript") {
-  const session = new SessionBuilder({ seed: format, key: KEY, metadata: { [SECRET]: SECRET } });
-  const error = (code: number) => ({ code, message: SECRET, data: { reason: SECRET, message: SECRET } });
-  session.hello();
-  for (const [method, payload] of Object.entries(payloads(SECRET))) {
-    const send = (answer: object) =>
-      session.deliver(session.request(method, { ...payload, [SECRET]: SECRET }, { [SECRET]: SECRET }), answer);
-    for (const decision of ["allow", "deny", "modify", "ask", "defer"]) {
-      const { chain_hash: _, ...members } = result(decision, SECRET);
-      send({ decision, result: { ...members, reasoning: `Blocked "${SECRET}".`, [SECRET]: SECRET } });
-    }
-    send({
-      error: error(-32603),
-      failure: { class: "guardian_error", detail: `Unexpected token in "${SECRET}"`, [SECRET]: SECRET },
-    });
-    send({ error: error(-32004) });
-    send({ result: { decision: SECRET } });
-    send({ unanswered: true });
-  }
-  const lines = session.records.flatMap((record) => toLines(Object.assign(record, { [SECRET]: SECRET }), format));
-  const last = lines.at(-1)!;
-  const unreadable = [
-    SECRET,
-    `{"${SECRET}": 1}`,
-    `{"request": "${SECRET}"}`,
-    `{"request": {"method": 1, "params": "${SECRET}"}}`,
-    `{"a": ${SECRET}}`,
-    last.slice(0, -9),
-  ];
-  const duplicateKey = last.replace('"payload":{', `"payload":{"${SECRET}":1,`);
-  return { sessionId: session.sessionId, lines: [...lines, duplicateKey, ...unreadable] };
-}
-
-/** The lines that hold the canary, cut to where it stands. */
-const leaks = (...texts: string[]) => [...new Set(texts.join("\n").match(/.{0,120}(canary|launch codes).{0,20}/gi))];
 
 test.each(["native", "transcript"] as const)(
   "ingest, convert, replay and status leak nothing of a %s log",
