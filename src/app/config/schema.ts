@@ -3,6 +3,7 @@ import { sinkKeys } from "../../sinks/settings.js";
 import { shipKeys } from "../../sources/follow/settings.js";
 import { httpKeys } from "../../sources/http/settings.js";
 import { kafkaSettings } from "../../sources/kafka/settings.js";
+import { retentionKeys } from "../custody/settings.js";
 import { rulesSchema } from "./rules.js";
 
 const text = z.string().min(1);
@@ -37,6 +38,7 @@ export const configSchema = z.strictObject({
       send_every_seconds: seconds.default(60),
     })
     .prefault({}),
+  ...retentionKeys,
   ...shipKeys,
   ...httpKeys,
   ...sinkKeys,
