@@ -1,7 +1,6 @@
 import { Gauge, Registry } from "prom-client";
 import type { SinkStatus } from "../../ledger/status.js";
 import type { Vitals } from "../../ledger/vitals.js";
-import { SUPERSEDED } from "../../model/intake.js";
 
 type Labels = Record<string, string>;
 type Sample = [value: number, labels?: Labels];
@@ -92,6 +91,6 @@ function partitionsOf({ ends, positions }: Progress) {
   return [...ends].flatMap(([stream, end]) => {
     const [, topic, partition] = KAFKA_STREAM.exec(stream) ?? [];
     const position = positions.get(stream) ?? 0;
-    return topic && partition && position !== SUPERSEDED ? [{ end, position, labels: { topic, partition } }] : [];
+    return topic && partition ? [{ end, position, labels: { topic, partition } }] : [];
   });
 }
