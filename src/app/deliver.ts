@@ -95,7 +95,7 @@ export class Delivery {
     for (;;) {
       errand.mayGoOn();
       if (lease.claimHandOver()) throw new Interrupted();
-      const batches = await feed.from(cursor.seq);
+      const batches = await feed.batchesFrom(cursor.seq);
       if (batches.length === 0) {
         if (this.#trouble.current) await noteSinkWell(database, sink.name);
         this.#trouble.end();
@@ -103,10 +103,18 @@ export class Delivery {
         continue;
       }
       const end = { seq: cursor.seq + batches.length, event: 0 };
-      for await (const load of loadsOf(entriesOf(batches, cursor), sink, database)) {
+      const entries = entriesOf(
+        batches.map(({ events }) => events),
+        cursor,
+      );
+      for await (const load of loadsOf(entries, sink, database)) {
         const progress = await courier.carry(load);
         const next = { ...cursor, ...(load.next ?? end), bookmark: courier.bookmark ?? null };
-        if (!(await advanceCursor(database, sink.name, cursor, next, progress))) throw new Interrupted();
+        const times = batches.slice(cursor.seq - end.seq).map(({ time }) => time);
+        if (!(await advanceCursor(database, sink.name, cursor, next, times, progress))) {
+          feed.forget();
+          throw new Interrupted();
+        }
         Object.assign(cursor, next);
         this.#trouble.end();
         const [refused] = progress.setAside;

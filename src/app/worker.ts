@@ -70,8 +70,8 @@ export class Worker {
       log,
       observer,
       patient,
-      onCommit: ({ seq, events, counts, moved }, readings) => {
-        if (seq !== undefined && sinks.length > 0) feed.add(seq, events);
+      onCommit: ({ seq, time, events, counts, moved }, readings) => {
+        if (seq !== undefined && sinks.length > 0) feed.add(seq, { time, events });
         for (const name of ["records", "resent", "quarantined"] as const) this.counts[name] += counts[name];
         if (counts.quarantined === 0) return;
         for (const { raw, problem } of readings)

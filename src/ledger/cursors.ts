@@ -97,15 +97,28 @@ export interface Progress {
 
 export const countOf = (setAside: SetAside[]): number => setAside.reduce((sum, { count }) => sum + count, 0);
 
-/** False if another worker moved the cursor first. */
-export async function advanceCursor(database: Database, sink: string, from: Position, to: Cursor, progress: Progress) {
+/**
+ * False if another worker moved the cursor first, or if the batches that were read are no longer the ledger's: after a
+ * restore, others have their numbers. `times` are those of the batches from `from.seq` on.
+ */
+export async function advanceCursor(
+  database: Database,
+  sink: string,
+  from: Position,
+  to: Cursor,
+  times: number[],
+  progress: Progress,
+) {
   const { delivered, filtered, items, setAside } = progress;
   const moved = await database.query(
     `with moved as (
        update ledger.sinks set seq = $4, event = $5, bookmark = $6, delivered = delivered + $7, filtered = filtered + $8,
          items = items + $9, set_aside = set_aside + $10, held = false, failing_since = null,
          last_error = coalesce($12, last_error), last_error_at = case when $12 is null then last_error_at else now() end
-       where name = $1 and seq = $2 and event = $3 returning name),
+       where name = $1 and seq = $2 and event = $3 and $13::bigint[] = array(
+         select (extract(epoch from received_at) * 1000)::bigint from ledger.batches
+         where seq >= $2 and seq < $2 + cardinality($13::bigint[]) order by seq)
+       returning name),
      noted as (
        insert into ledger.set_aside (sink, seq, event, last_seq, last_event, count, reason) select name, a.* from moved,
          json_to_recordset($11::text::json)
@@ -116,6 +129,7 @@ export async function advanceCursor(database: Database, sink: string, from: Posi
       countOf(setAside),
       JSON.stringify(setAside),
       setAside.at(-1)?.reason ?? null,
+      times,
     ],
   );
   return moved.length > 0;
@@ -201,12 +215,17 @@ export async function firstBatchSince(database: Database, time: number): Promise
 /** Compressed; about ten times as much once expanded. */
 const READ_BYTES = 256 * 1024;
 
+export interface BatchEvents {
+  time: number;
+  events: Event[];
+}
+
 /** The events of up to `most` batches from `seq` on, as many as make one good read. Empty if there are none yet. */
-export async function readEvents(database: Database, seq: number, most = 500): Promise<Event[][]> {
-  const rows = await database.query<{ seq: number; body: Buffer }>(
-    `select seq, body from (
-       select seq, body, sum(length(body)) over (order by seq) - length(body) as before
-       from (select b.seq, e.body from ledger.batches b join ledger.events e on e.batch = b.id
+export async function readEvents(database: Database, seq: number, most = 500): Promise<BatchEvents[]> {
+  const rows = await database.query<{ seq: number; received_at: Date; body: Buffer }>(
+    `select seq, received_at, body from (
+       select seq, received_at, body, sum(length(body)) over (order by seq) - length(body) as before
+       from (select b.seq, b.received_at, e.body from ledger.batches b join ledger.events e on e.batch = b.id
          where b.seq >= $1 order by b.seq limit $3) next) sized
      where before < $2 order by seq`,
     [seq, READ_BYTES, most],
@@ -214,5 +233,8 @@ export async function readEvents(database: Database, seq: number, most = 500): P
   const unbroken = rows.filter((row, index) => row.seq === seq + index);
   if (unbroken.length === 0 && rows.length > 0)
     throw new Error(`the events of batch ${seq} are missing from the ledger`);
-  return unbroken.map(({ body }) => JSON.parse(expand(body).toString()));
+  return unbroken.map(({ received_at: at, body }) => ({
+    time: at.getTime(),
+    events: JSON.parse(expand(body).toString()),
+  }));
 }

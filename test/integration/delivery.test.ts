@@ -195,6 +195,21 @@ test.each<[string, Answer]>([
   expect(await caughtUp()).toMatchObject({ set_aside: 0, delivered: wanted().length });
 });
 
+test("a send that outlasts a restore does not move the cursor past the batches that took its numbers", async () => {
+  await offer(2, 3);
+  const sink = backend(async () => {
+    sink.answer = () => undefined;
+    await database.query("delete from ledger.batches");
+    await database.query("update ledger.head set batches = 0, events = 0");
+    await offer(2, 3);
+    return undefined;
+  });
+  await work([sink]);
+  await eventually(() => offered === 12, "the restore");
+  await caughtUp();
+  expect(distinct(sink.got)).toEqual(wanted());
+});
+
 test("a backend that starts to refuse a trickle holds after a few", async () => {
   await offer(1, 5);
   const sink = backend();

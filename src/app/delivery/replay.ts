@@ -123,7 +123,7 @@ export class Replayer {
 
   async *#read(first: number, end: number): AsyncGenerator<Entry[]> {
     for (let seq = first; seq < end; ) {
-      const batches = await readEvents(this.database, seq, Math.min(end - seq, 500));
+      const batches = (await readEvents(this.database, seq, Math.min(end - seq, 500))).map(({ events }) => events);
       if (batches.length === 0) throw new Error(`the events of batch ${seq} are missing from the ledger`);
       yield entriesOf(batches, { seq, event: 0 });
       seq += batches.length;
