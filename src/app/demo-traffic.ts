@@ -10,6 +10,15 @@ const WAVES = [
   { ago: 3 * 60, spread: 20, sessions: 12, steps: 420, outage: [4, 14], hosts: 2 },
 ] satisfies (SimulateOptions & { ago: number })[];
 
+/** The one rule that raises nothing until it is told what is sensitive. */
+export const DEMO_RULES = {
+  rule_of_two: {
+    untrusted_origins: ["retrieved", "external"],
+    sensitive_tools: ["read_customer_record"],
+    outward_tools: ["send_email"],
+  },
+};
+
 /** The day that ends `now`, with every kind of incident once. */
 export function demoTraffic(key: SimulateOptions["key"], seed: string, now: number) {
   const planted: PlantedIncident[] = [];

@@ -7,6 +7,8 @@ import { migrate } from "../ledger/migrate.js";
 import { type LedgerStatus, readStatus } from "../ledger/status.js";
 import { toOtlpJson } from "../map/otlp-json.js";
 import { type Span, toSpans } from "../map/spans.js";
+import { MAX_PAGE } from "../model/answers/common.js";
+import type { Finding } from "../model/answers/findings.js";
 import { UserError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
 import type { PlantedIncident } from "../simulate/traffic.js";
@@ -14,9 +16,10 @@ import { openOcsfFileSink } from "../sinks/ocsf-file.js";
 import type { Sink } from "../sinks/sink.js";
 import { loadChecking, loadSecrets } from "./checking.js";
 import { type Config, configSchema } from "./config/schema.js";
-import { demoTraffic } from "./demo-traffic.js";
+import { DEMO_RULES, demoTraffic } from "./demo-traffic.js";
 import { importFiles } from "./import-files.js";
 import { workerSettings } from "./open.js";
+import { listFindings } from "./query/findings.js";
 import { loadTrust } from "./trust.js";
 import { verifyLedger } from "./verify/ledger.js";
 import type { Report } from "./verify/report.js";
@@ -30,6 +33,7 @@ export interface DemoResult {
   planted: PlantedIncident[];
   status: LedgerStatus;
   report: Report;
+  findings: Finding[];
 }
 
 /** A worker's settings and store, for as long as `use` takes. */
@@ -45,7 +49,7 @@ export async function runDemo(
   use: (result: DemoResult, store: DemoStore) => Promise<void>,
 ): Promise<void> {
   const hmacKey = `demo=${await demoKeyFile(folder)}`;
-  const config = configSchema.parse({ data_dir: folder, hmac_key: [hmacKey] });
+  const config = configSchema.parse({ data_dir: folder, hmac_key: [hmacKey], rules: DEMO_RULES });
   const [secret] = (await loadSecrets(config.hmac_key)).get("demo") ?? [];
 
   const { lines, planted } = demoTraffic(secret && { id: "demo", secret }, randomUUID(), Date.now());
@@ -66,7 +70,11 @@ export async function runDemo(
     await importFiles([traffic], { ...worker, sinks: await openSinks() });
     const question = { sessionIds: undefined, checking, trust: await loadTrust(folder), outside: [] };
     const report = await database.snapshot((sql) => verifyLedger(sql, question));
-    await use({ hmacKey, planted, report, status: await readStatus(database) }, { config, worker, openSinks });
+    const { items: findings } = await listFindings(database, { limit: MAX_PAGE });
+    await use(
+      { hmacKey, planted, report, findings, status: await readStatus(database) },
+      { config, worker, openSinks },
+    );
   } finally {
     await database.close();
   }

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { parseCheckpoint, verifyCheckpoint } from "../evidence/checkpoint.js";
 import type { Trust } from "../evidence/trust.js";
 import type { Sql } from "../ledger/database.js";
@@ -6,7 +7,9 @@ import { checkpointsBefore } from "../ledger/lookups.js";
 import { readPulse } from "../ledger/status.js";
 import type { Checkpoints, CheckpointsQuery } from "../model/answers/evidence.js";
 import type { Status } from "../model/answers/status.js";
+import { pageOf, place, readCursor } from "./query/ask.js";
 
+const PLACE = z.tuple([place.number, place.text]);
 const iso = (time: Date | null) => time?.toISOString() ?? null;
 
 /** The part of `status` that takes no longer on a large ledger. */
@@ -34,9 +37,9 @@ export async function pipelineStatus(sql: Sql): Promise<Status> {
 }
 
 export async function listCheckpoints(sql: Sql, input: CheckpointsQuery, trust: Trust | undefined) {
-  const { limit, cursor = `${Number.MAX_SAFE_INTEGER}:` } = input;
-  const colon = cursor.indexOf(":");
-  const found = await checkpointsBefore(sql, Number(cursor.slice(0, colon)), cursor.slice(colon + 1), limit + 1);
+  const [size, origin] = readCursor(input.cursor, PLACE) ?? [Number.MAX_SAFE_INTEGER, ""];
+  const found = await checkpointsBefore(sql, size, origin, input.limit + 1);
+  const { items, next } = pageOf(found, input.limit, (row) => [row.size, row.origin]);
   // People keep these as their outside copies, so a forged one must not pass for one.
   const judged = <Row extends { note: string }>(row: Row) => ({
     ...row,
@@ -44,10 +47,9 @@ export async function listCheckpoints(sql: Sql, input: CheckpointsQuery, trust: 
   });
   const { note, signed_at } = await readLogHead(sql);
   const newest = note && parseCheckpoint(note);
-  const last = found.length > limit ? found[limit - 1] : undefined;
   return {
     newest: newest ? judged({ origin: newest.origin, size: newest.size, signed_at: iso(signed_at), note }) : null,
-    items: found.slice(0, limit).map(judged),
-    next: last ? `${last.size}:${last.origin}` : null,
+    items: items.map(judged),
+    next,
   } satisfies Checkpoints;
 }

@@ -29,10 +29,10 @@ export async function demo({ options: { dataDir, port, serve, json } }: Call<Opt
   }
 
   await runDemo({ folder, keepStore: dataDir !== undefined, log: terminalLog }, async (result, store) => {
-    const { planted, status, report } = result;
+    const { planted, status, report, findings } = result;
     const print = (link?: string) =>
       json
-        ? printJson({ planted, status, ...report, console_url: link })
+        ? printJson({ planted, status, findings, ...report, console_url: link })
         : printLines([...demoText(result, dataDir), ...(link ? ["", `The console, until Ctrl-C: ${link}`] : [])]);
     if (!serve) return print();
     const { serveDemo } = await import("../../service/demo.js");
@@ -41,13 +41,17 @@ export async function demo({ options: { dataDir, port, serve, json } }: Call<Opt
   });
 }
 
-function demoText({ planted, status, report, hmacKey }: DemoResult, dataDir: string | undefined): string[] {
+function demoText({ planted, status, report, findings, hmacKey }: DemoResult, dataDir: string | undefined): string[] {
   const sessions = new Map(report.sessions.map((session) => [session.session_id, session]));
-  const row = (name: string, id: string, found: string) => `${name.padEnd(20)}${id.padEnd(38)}${found}`;
+  const width = Math.max(...planted.map(({ name }) => name.length)) + 2;
+  const row = (name: string, id: string, verdict: string, found: string) =>
+    `${name.padEnd(width)}${id.padEnd(10)}${verdict.padEnd(12)}${found}`;
   const incidents = planted.map(({ name, sessionId }) => {
-    const { verdict, faults = [], outcomes = {} } = sessions.get(sessionId) ?? {};
+    const { verdict = "", faults = [], outcomes = {} } = sessions.get(sessionId) ?? {};
+    const rules = new Set(findings.filter(({ session_id: id }) => id === sessionId).map(({ rule }) => rule));
     const notable = breakdown({ ...outcomes, decided: undefined });
-    return row(name, sessionId, [verdict, faults[0]?.code, notable !== "none" && notable].filter(Boolean).join("; "));
+    const found = [[...rules].join(", "), faults[0]?.code, notable !== "none" && notable];
+    return row(name, sessionId.slice(0, 8), verdict, found.filter(Boolean).join("; "));
   });
   const broken = report.sessions.find(({ verdict }) => verdict === "broken")?.session_id;
   const next =
@@ -59,7 +63,7 @@ function demoText({ planted, status, report, hmacKey }: DemoResult, dataDir: str
         ];
   return [
     "",
-    row("Planted", "Session", "Verdict; first fault; outcomes"),
+    row("Planted", "Session", "Verdict", "Findings; first fault; outcomes"),
     ...incidents.sort(),
     "",
     ...statusText(status),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CHECKS } from "../verdict.js";
-import { count, pageOf, time } from "./common.js";
+import { count, pageOf, paging, time } from "./common.js";
 import { sessionQuery } from "./sessions.js";
 
 const instant = time.nullable();
@@ -68,13 +68,8 @@ const checkpoint = z.object({
   trusted: z.boolean().nullable().describe("Whether this worker's keys signed it; null if the worker has none"),
 });
 
-export const checkpointsQuery = z.object({
-  limit: z.coerce.number().int().min(1).max(100).default(10),
-  cursor: z
-    .string()
-    .regex(/^\d{1,15}:[^\0]*$/, "must be the `next` of an earlier page")
-    .optional(),
-});
+/** Each has its signatures checked, so pages are small. */
+export const checkpointsQuery = z.object({ ...paging(10), limit: z.coerce.number().int().min(1).max(100).default(10) });
 export type CheckpointsQuery = z.infer<typeof checkpointsQuery>;
 
 /** Its items are those that were sent to the sinks, newest first. */
