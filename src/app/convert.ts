@@ -11,6 +11,7 @@ import type { Checking } from "./checking.js";
 /** Keeps a line, which is one export request, far below a receiver's limit. */
 const EVENTS_AT_ONCE = 256;
 const MAX_REQUEST_LENGTH = 3_000_000;
+const WITHOUT_LEDGER = { view: { withoutLedger: true } } as const;
 
 export interface Target {
   /** How many events it waits for, until the input ends. */
@@ -47,7 +48,8 @@ export class Conversion {
     private readonly checking: Checking,
     private readonly onUnreadable: (origin: Origin, problem: Problem) => void,
   ) {
-    const keep = (event: SessionEvent) => this.#events.push({ ...event, view: { withoutLedger: true } });
+    // V8 takes several times longer to add a member to a spread copy.
+    const keep = (event: SessionEvent) => this.#events.push(Object.assign({}, event, WITHOUT_LEDGER));
     this.#desk = new MemoryDesk(keep, checking.rules);
   }
 

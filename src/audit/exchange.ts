@@ -125,7 +125,9 @@ function enqueue(bench: Workbench, pair: Pair, attempt: Attempt, exchange: Excha
   const unanswered = takeWaiting(bench, pair, request.mark);
   const reports = rejected ? undefined : takeWaiting(bench, pair, undefined);
   const deviations = [...request.deviations, ...(answer?.deviations ?? []), ...(entries?.deviations ?? [])];
-  for (const flaw of new Set([request.flaw, answer?.flaw])) if (flaw) deviations.push(`no canonical form: ${flaw}`);
+  if (request.flaw ?? answer?.flaw) {
+    for (const flaw of new Set([request.flaw, answer?.flaw])) if (flaw) deviations.push(`no canonical form: ${flaw}`);
+  }
 
   const late = known && !unanswered && !rejected;
   const { source } = bench.session;

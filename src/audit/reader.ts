@@ -164,7 +164,7 @@ function loggedAnswer(message: Extract<Message, { kind: "logged_response" }>, sc
 
 function wholeExchange(message: WholeExchange, scene: Scene): Exchange | Problem {
   const { response, failure, observedAt } = message;
-  const request = checkRequest(message.request, observedAt ?? scene.raw.receivedAt, scene);
+  const request = checkRequest(message.request, observedAt ?? scene.raw.receivedAt, scene, message.entries.length > 0);
   if ("code" in request) return request;
   const answer = response === undefined ? undefined : checkAnswer(asObject(response), request, scene, message.request);
   if (response !== undefined && !answer) request.deviations = [...request.deviations, "response: no result or error"];

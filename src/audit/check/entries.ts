@@ -18,12 +18,15 @@ export function checkEntries(list: Json[], request: CheckedRequest, head: string
   for (const entry of entries) {
     const stated = entry.previous_hash ?? null;
     const previous = isHash(stated) ? stated : GENESIS;
-    if ((stated !== null && !isHash(stated)) || (from !== undefined && previous !== to)) codes.add("link_mismatch");
+    if ((stated !== null && previous === GENESIS) || (from !== undefined && previous !== to))
+      codes.add("link_mismatch");
     from ??= previous;
     const computed = entryHash(entryContent(entry), previous);
-    if (computed !== entry.entry_hash) codes.add("entry_hash_mismatch");
+    to = computed;
+    if (computed === entry.entry_hash) continue;
+    codes.add("entry_hash_mismatch");
     // Going on from the stated hash keeps one changed entry from also showing as a gap after it.
-    to = isHash(entry.entry_hash) ? entry.entry_hash : computed;
+    if (isHash(entry.entry_hash)) to = entry.entry_hash;
   }
   const ownership = ownershipFault(entries, request);
   if (ownership) codes.add(ownership);

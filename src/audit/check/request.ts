@@ -2,7 +2,14 @@ import { canonical, canonicalBothWays, canonicalWith } from "../../acs/canonical
 import { isHash, recipeEntry, sha256Hex } from "../../acs/chain.js";
 import { HMAC_ALGORITHM } from "../../acs/hmac.js";
 import { asObject, asString, type JsonObject } from "../../acs/json.js";
-import { SUBAGENT_START, SUBAGENT_STOP, TOOL_CALL_REQUEST, TOOL_CALL_RESULT } from "../../acs/protocol.js";
+import {
+  isStep,
+  SESSION_START,
+  SUBAGENT_START,
+  SUBAGENT_STOP,
+  TOOL_CALL_REQUEST,
+  TOOL_CALL_RESULT,
+} from "../../acs/protocol.js";
 import { requestDeviations } from "../../acs/shapes/deviations.js";
 import type { Flaw } from "../../acs/strict-json.js";
 import { useMemos } from "../../map/component-uses.js";
@@ -25,7 +32,13 @@ export interface Setting {
   flaw?: Flaw;
 }
 
-export function checkRequest(envelope: JsonObject, seenAt: number, setting: Setting): CheckedRequest | Problem {
+/** A step that is `entered`, its entries being on its record, needs no recipe, unless it starts the session. */
+export function checkRequest(
+  envelope: JsonObject,
+  seenAt: number,
+  setting: Setting,
+  entered = false,
+): CheckedRequest | Problem {
   const params = asObject(envelope.params);
   const ids = checkIds(asObject(params.metadata).session_id, requestIdOf(params.request_id));
   if ("code" in ids) return ids;
@@ -35,7 +48,8 @@ export function checkRequest(envelope: JsonObject, seenAt: number, setting: Sett
   const signedText = canonicalWith(envelope, "params", without);
   const signedDigest = sha256Hex(signedText);
   const requestHash = sha256Hex(whole);
-  const recipeContent = canonical(recipeEntry(method, params, requestHash));
+  const needsRecipe = !entered || !isStep(method) || method === SESSION_START;
+  const recipeContent = needsRecipe ? canonical(recipeEntry(method, params, requestHash)) : undefined;
   const signature = asObject(params.signature);
   const time = parseTime(params.timestamp);
   const summary = summariseRequest(method, params);
@@ -55,7 +69,7 @@ export function checkRequest(envelope: JsonObject, seenAt: number, setting: Sett
     hmacKeyId: signature.algorithm === HMAC_ALGORITHM ? asLabel(signature.key_id) : undefined,
     signedDigest,
     requestHash,
-    recipeContent: recipeContent.length <= MAX_RECIPE_CONTENT ? recipeContent : undefined,
+    recipeContent: recipeContent && recipeContent.length <= MAX_RECIPE_CONTENT ? recipeContent : undefined,
     payloadBytes: Buffer.byteLength(signedText),
     summary,
     traits: requestTraits(method, params, summary),
