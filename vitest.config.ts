@@ -24,6 +24,15 @@ export default defineConfig({
           hookTimeout: 300_000,
         },
       },
+      {
+        test: {
+          name: "faults",
+          include: ["test/faults/*.test.ts"],
+          setupFiles: "test/support/setup.ts",
+          testTimeout: 300_000,
+          hookTimeout: 1_800_000,
+        },
+      },
     ],
   },
 });
