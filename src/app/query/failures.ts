@@ -1,10 +1,11 @@
-import { failureGroups } from "../../ledger/query/counts.js";
+import { failureGroups, failureTally } from "../../ledger/query/counts.js";
 import { sessionsByVerdict } from "../../ledger/query/sessions.js";
 import { latestFailures } from "../../ledger/query/steps.js";
 import type { Page } from "../../model/answers/common.js";
 import {
   type FailureGroupsPage,
   type FailureItem,
+  type FailureTotals,
   failureFilters,
   failureGroupsQuery,
   failuresQuery,
@@ -33,7 +34,10 @@ export const groupFailures = query(failureGroupsQuery, async (sql, input): Promi
   };
 });
 
-/** How many of the sessions that the period, the agent and the session select can say that no failure was missed. */
-export const getCoverage = query(failureFilters, async (sql, input) =>
-  coverageOf(await sessionsByVerdict(sql, await selectionOf(sql, input))),
-);
+export const getFailureTotals = query(failureFilters, async (sql, input): Promise<FailureTotals> => {
+  const selection = await selectionOf(sql, input);
+  return {
+    total: withRates(await failureTally(sql, selection)),
+    coverage: coverageOf(await sessionsByVerdict(sql, selection)),
+  };
+});

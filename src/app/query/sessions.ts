@@ -9,7 +9,8 @@ import {
   subagentsOf,
 } from "../../ledger/query/sessions.js";
 import { countRows } from "../../ledger/query/steps.js";
-import { OUTCOMES, type Page } from "../../model/answers/common.js";
+import type { Page } from "../../model/answers/common.js";
+import { OUTCOMES } from "../../model/answers/names.js";
 import { type SessionDetail, type SessionItem, sessionQuery, sessionsQuery } from "../../model/answers/sessions.js";
 import { SEVERITIES } from "../../model/event.js";
 import { parsePeriod } from "../../model/period.js";

@@ -64,3 +64,6 @@ export async function selectOne<Row>(sql: Sql, text: string, where?: Where): Pro
   if (!row) throw new Error("a query gave no row");
   return row;
 }
+
+export const hasQuerySchema = async (sql: Pick<Sql, "query">): Promise<boolean> =>
+  (await sql.query("select from pg_views where schemaname = 'acs' and viewname = 'steps'")).length > 0;

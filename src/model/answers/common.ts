@@ -3,16 +3,7 @@ import { DECISIONS, FAILURE_CLASSES } from "../../acs/protocol.js";
 import { SEVERITIES } from "../event.js";
 import { MAX_PROSE_LENGTH } from "../text.js";
 import { VERDICTS } from "../verdict.js";
-
-export const OUTCOMES = [
-  "rejected",
-  "failed_open",
-  "failed_closed",
-  "violated",
-  "ungoverned",
-  "unresolved",
-  "decided",
-] as const;
+import { OUTCOMES } from "./names.js";
 
 export const outcome = z.enum(OUTCOMES);
 export const verdict = z.enum(VERDICTS);

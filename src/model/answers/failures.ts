@@ -13,6 +13,7 @@ import {
   text,
   time,
 } from "./common.js";
+import { FAILURE_GROUPINGS } from "./names.js";
 import { failureReport } from "./steps.js";
 
 const failedOutcome = z.enum(["failed_open", "failed_closed"]);
@@ -60,7 +61,6 @@ export const failuresQuery = failureFilters.extend(paging(100));
 export type FailuresQuery = z.input<typeof failuresQuery>;
 export const failuresPage = pageOf(failure);
 
-export const FAILURE_GROUPINGS = ["class", "agent", "tool", "method", "policy", "host", "time"] as const;
 export const failureGroupsQuery = failureFilters.extend({ by: z.enum(FAILURE_GROUPINGS), interval, ...paging(100) });
 export type FailureGroupsQuery = z.input<typeof failureGroupsQuery>;
 
@@ -90,6 +90,7 @@ export type Coverage = z.infer<typeof coverage>;
 /** Groups with a failure, the largest first or in the order of time. */
 export const failureGroupsPage = pageOf(failureGroup).extend({ total: failureCounts, coverage });
 export type FailureGroupsPage = z.infer<typeof failureGroupsPage>;
+export type FailureTotals = Pick<FailureGroupsPage, "total" | "coverage">;
 
 export const incidentsQuery = failureFilters.extend({
   gap: interval.describe("A longer pause between failures ends a window. Whole minutes; 5m unless given"),

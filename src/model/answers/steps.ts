@@ -15,6 +15,7 @@ import {
   text,
   time,
 } from "./common.js";
+import { STEP_GROUPINGS } from "./names.js";
 
 export const failureReport = z.object({
   class: failureClass,
@@ -98,18 +99,6 @@ export const stepsQuery = stepFilters.extend(paging(100));
 export type StepsQuery = z.input<typeof stepsQuery>;
 export const stepsPage = pageOf(step);
 
-export const STEP_GROUPINGS = [
-  "decision",
-  "reason",
-  "policy",
-  "rule",
-  "tool",
-  "host",
-  "agent",
-  "method",
-  "outcome",
-  "time",
-] as const;
 export const stepGroupsQuery = stepFilters.extend({ by: z.enum(STEP_GROUPINGS), interval, ...paging(100) });
 export type StepGroupsQuery = z.input<typeof stepGroupsQuery>;
 

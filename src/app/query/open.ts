@@ -1,0 +1,16 @@
+import type { Database } from "../../ledger/database.js";
+import { hasQuerySchema } from "../../ledger/query/where.js";
+import { UserError } from "../../model/errors.js";
+import type { Config } from "../config/schema.js";
+import { connect } from "../open.js";
+
+/** Changes nothing, and needs no rights beyond the schema `acs`. */
+export async function withReader<Result>(config: Config, use: (database: Database) => Promise<Result>) {
+  const database = await connect(config, "existing");
+  try {
+    if (!(await hasQuerySchema(database))) throw new UserError("That database holds no ledger.");
+    return await use(database);
+  } finally {
+    await database.close();
+  }
+}
