@@ -16,10 +16,11 @@ const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only";
 
 const LOCK_NOT_AVAILABLE = "55P03";
 
-/** No timeout ends a COPY whose client has frozen, so a worker that waits for its locks does. */
+/** No timeout ends a COPY, or a large result, whose client has frozen, so a worker that waits for its locks does. */
 const END_FROZEN_COPIES = `select pg_terminate_backend(pid) from pg_stat_activity
   where datname = current_database() and usename = current_user and application_name = 'acs-trail'
-    and state = 'active' and wait_event = 'ClientRead' and query_start < now() - interval '20 s'`;
+    and state = 'active' and query_start < now() - interval '20 s'
+    and (wait_event = 'ClientRead' or wait_event = 'ClientWrite' and backend_xid is not null)`;
 
 export async function connectPostgres(url: string): Promise<Database> {
   if (!/^postgres(ql)?:\/\//.test(url)) {
