@@ -4,6 +4,7 @@ import { CHECKS } from "../model/verdict.js";
 import { declareCustody } from "./declare/custody.js";
 import { declareDelivery } from "./declare/delivery.js";
 import { declareIntake } from "./declare/intake.js";
+import { declareQueries } from "./declare/queries.js";
 import { json, listed, number, repeated, running } from "./declare/shared.js";
 import { declareShip } from "./declare/ship.js";
 
@@ -128,6 +129,7 @@ program
   .addOption(json())
   .action(running(async () => (await import("./commands/quarantine.js")).quarantine));
 
+declareQueries(program);
 declareShip(program);
 declareIntake(program);
 declareDelivery(program);
