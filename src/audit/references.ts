@@ -19,7 +19,10 @@ export function foldReferences(bench: Workbench, { request }: Exchange, attempt:
   if (result) {
     claims(result.of, (known, pair) => {
       noteResult(known, mark, result.ran ? "ran" : "blocked", attempt);
-      if (isAccepted(attempt)) noteResultIn(pair, known, request.requestId);
+      if (!isAccepted(attempt)) return;
+      noteResultIn(pair, known, request.requestId);
+      // A failure report rarely names the tool, and the call itself may never have reached the Guardian.
+      if (!pair.attempts.some(isAccepted)) known.about.tool ??= request.summary.tool;
     });
   }
   const { decision } = attempt;
