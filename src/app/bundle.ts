@@ -3,8 +3,10 @@ import { asReceived, Rereader } from "../audit/receipt.js";
 import { sessionTag } from "../evidence/anchor.js";
 import { BUNDLE_FORMAT, type BundleLine, recordLine } from "../evidence/bundle.js";
 import { parseCheckpoint } from "../evidence/checkpoint.js";
+import type { Custody } from "../evidence/custody.js";
 import { EMPTY_TRAIL, extendTrail, type FrameParts, OWN_SENDER, parseHeader, splitFrame } from "../evidence/frame.js";
 import { inclusionNodes, inclusionProof } from "../evidence/log-tree.js";
+import { deferExpiry, readCustody } from "../ledger/custody.js";
 import type { Sql } from "../ledger/database.js";
 import { lastAnchoredRecord, recordPages, type SessionRow, sessionPages, withFrames } from "../ledger/evidence.js";
 import { readLogHead, readNodes } from "../ledger/log.js";
@@ -12,9 +14,12 @@ import { UserError } from "../model/errors.js";
 import type { Fact } from "../model/fact.js";
 import type { Log } from "../model/log.js";
 import { quoted } from "../model/text.js";
+import { accountedFor, hasExpired } from "./custody/gone-records.js";
 import { storedAnchors } from "./verify/stored-anchors.js";
 
 export class DamagedEvidence extends UserError {}
+/** The session was erased, or all of it has expired. */
+export class ContentGone extends UserError {}
 
 /** The lines of a bundle: what the newest checkpoint covers of a session and, if asked, of its subagents at any depth. */
 export async function* bundleLines(
@@ -23,6 +28,8 @@ export async function* bundleLines(
   subagents: boolean,
   log: Log,
 ): AsyncGenerator<BundleLine> {
+  await deferExpiry(sql);
+  const custody = await readCustody(sql);
   const { note } = await readLogHead(sql);
   const size = (note && parseCheckpoint(note)?.size) || 0;
   const wanted = new Set([sessionId]);
@@ -30,6 +37,12 @@ export async function* bundleLines(
   for (const id of wanted) {
     let row: SessionRow | undefined;
     for await (const rows of sessionPages(sql, [id])) [row] = rows;
+    const gone = custody.erasureOf(id) ? "was erased" : row && (await hasExpired(sql, custody, row)) && "has expired";
+    if (gone) {
+      if (id === sessionId) throw new ContentGone(`Session ${quoted(id)} ${gone}, so there is nothing to bundle.`);
+      log.warn(`Its subagent ${quoted(id)} is left out, as it ${gone}.`);
+      continue;
+    }
     const last = row ? await lastAnchoredRecord(sql, row.key, size) : 0;
     if (!row || !note || last === 0) {
       const lack = row?.records
@@ -44,7 +57,7 @@ export async function* bundleLines(
     if (totals.sessions++ === 0) yield { type: "bundle", format: BUNDLE_FORMAT, checkpoint: note };
     totals.records += last;
     yield { type: "session", session_id: id };
-    for await (const line of sessionLines(sql, row, { last, size, wanted, follow: subagents })) {
+    for await (const line of sessionLines(sql, row, { last, size, wanted, follow: subagents, custody })) {
       if (line.type === "anchor") totals.anchors++;
       yield line;
     }
@@ -58,6 +71,7 @@ interface Scope {
   size: number;
   wanted: Set<string>;
   follow: boolean;
+  custody: Custody;
 }
 
 async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): AsyncGenerator<BundleLine> {
@@ -73,16 +87,17 @@ async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): A
       sql,
       signed.flatMap(({ seq }) => inclusionNodes(seq, scope.size)),
     );
+    const isGone = await accountedFor(sql, scope.custody, id, records);
     for await (const [record, frame] of withFrames(sql, records)) {
-      const parts = frame && splitFrame(frame);
+      const parts = frame && !scope.custody.erasedRecord(id, record.n) ? splitFrame(frame) : undefined;
       const stored = anchors.get(record);
       const proven = stored?.hash !== undefined && stored.seq < scope.size;
-      if (!parts || (record.sealed !== null && !proven)) {
+      if ((!parts && !isGone(record)) || (record.sealed !== null && !proven)) {
         throw new DamagedEvidence(
           `Record ${record.n} of ${quoted(id)}, or its anchor, is damaged. Run "acs-trail verify --session".`,
         );
       }
-      yield isOwnAlone(parts, id, scope, reader)
+      yield parts && isOwnAlone(parts, id, scope, reader)
         ? recordLine(parts)
         : { type: "withheld_record", digest: record.digest };
       trail = extendTrail(trail, record.digest);

@@ -1,12 +1,14 @@
+import { sha256Hex } from "../acs/chain.js";
 import { addNeeds, type Desk, foldRecord, type Needs } from "../audit/fold.js";
 import { headerOf } from "../audit/receipt.js";
 import type { RuleSettings } from "../audit/rules/rule.js";
 import { addWaitingNeeds, dueAt, type Patience, type Tick, tick } from "../audit/tick.js";
-import { Workbench } from "../audit/workbench.js";
+import { newBook, newSession, Workbench } from "../audit/workbench.js";
 import { type Header, OWN_SENDER } from "../evidence/frame.js";
 import { Batch, type Unstored } from "../ledger/batch.js";
 import { ensurePartition } from "../ledger/blocks.js";
 import type { Database, Sql } from "../ledger/database.js";
+import { writeNotice } from "../ledger/notices.js";
 import { SessionStore, type StoredSession } from "../ledger/sessions.js";
 import { thinStanding } from "../ledger/standing.js";
 import { Books } from "../ledger/steps.js";
@@ -15,6 +17,7 @@ import type { Event, FindingEvent } from "../model/event.js";
 import type { Reading } from "../model/fact.js";
 import { carrierOf } from "../model/raw.js";
 import type { Policy } from "../model/session.js";
+import { ErasureScreen } from "./custody/screen.js";
 
 export interface Work {
   /** At most one for each stream. */
@@ -40,6 +43,7 @@ class Rehearsed extends Error {}
 /** One transaction: a batch's records, their events and the sources' positions, all or nothing. */
 export class Committer {
   readonly #sessions = new SessionStore();
+  readonly #screen = new ErasureScreen();
 
   constructor(
     private readonly database: Database,
@@ -70,10 +74,18 @@ export class Committer {
   }
 
   async #run(sql: Sql, work: Work, batch: Batch) {
-    const moved = await advanceStreams(sql, work.advances);
+    const screen = this.#screen;
+    await screen.refresh(sql);
+    const moved = await advanceStreams(
+      sql,
+      work.advances.map((advance) => screen.scrub(advance)),
+    );
     for (const { stream, resent } of work.advances) if (moved.has(stream)) batch.counts.resent += resent;
     const readings = work.readings.filter(({ raw }) => moved.has(carrierOf(raw).stream));
-    const needs = gatherNeeds(readings, work.tick?.sessionIds ?? []);
+    const barred = await screen.barred(sql, readings);
+    const ticking = work.tick?.sessionIds.filter((id) => !screen.has(id)) ?? [];
+    const needs = gatherNeeds(readings, ticking);
+    for (const id of needs.keys()) if (screen.has(id)) needs.delete(id);
     const locked =
       needs.size > 0 ? await this.#sessions.lock(sql, [...needs.keys()]) : new Map<string, StoredSession>();
     const known = new Map<number, Needs>();
@@ -92,8 +104,8 @@ export class Committer {
       };
       benches.set(id, new Workbench(stored.session, books.of(stored.key), emit, this.rules));
     }
-    for (const reading of readings) this.#fold(reading, batch, locked, benches);
-    if (work.tick) for (const id of work.tick.sessionIds) tick(required(benches, id), work.tick.now, this.patience);
+    for (const reading of readings) this.#fold(reading, barred.has(reading), batch, locked, benches);
+    if (work.tick) for (const id of ticking) tick(required(benches, id), work.tick.now, this.patience);
     for (const stored of locked.values()) {
       const due = dueAt(stored.session, this.patience);
       const standing = work.tick ? undefined : stored.dueAt;
@@ -108,28 +120,41 @@ export class Committer {
       sessions.map(({ key, session }) => [key, required(benches, session.id)]),
     );
     await thinStanding(sql, batch.events);
-    return { moved, sessions, seq: await batch.write(sql, summaries) };
+    const seq = await batch.write(sql, summaries);
+    for (const alarm of screen.alarms(barred)) await writeNotice(sql, alarm);
+    return { moved, sessions, seq };
   }
 
-  #fold(reading: Reading, batch: Batch, locked: Map<string, StoredSession>, benches: Map<string, Workbench>): void {
-    const { raw, problem, facts } = reading;
+  #fold(
+    reading: Reading,
+    isBarred: boolean,
+    batch: Batch,
+    locked: Map<string, StoredSession>,
+    benches: Map<string, Workbench>,
+  ): void {
+    const { raw, problem } = reading;
+    const facts = isBarred ? reading.facts.filter(({ sessionId }) => !this.#screen.has(sessionId)) : reading.facts;
+    const isWhole = facts.length === reading.facts.length;
     let record: Unstored | undefined;
     const desk: Desk = {
-      bench: (id) => required(benches, id),
+      // A parent's record can still name an erased subagent.
+      bench: (id) =>
+        this.#screen.has(id) ? new Workbench(newSession(id), newBook(), () => {}) : required(benches, id),
       append: (id) => {
         const stored = required(locked, id);
         stored.lastStream = raw.origin.stream;
-        record ??= { header: headerOf(reading, this.policy), bytes: raw.bytes };
+        record ??= (isWhole ? asReceived : digestAlone)(headerOf(reading, this.policy), raw.bytes);
         return batch.append(stored, record);
       },
     };
     if (raw.releases) batch.release(raw.releases);
-    if (!foldRecord(reading, this.policy, desk)) {
+    if (!foldRecord(isWhole ? reading : { ...reading, facts }, this.policy, desk)) {
       batch.counts.resent++;
       return;
     }
     if (facts.length > 0) batch.counts.records++;
-    if (problem) batch.quarantine(raw, problem);
+    if (isBarred) batch.withhold(raw);
+    else if (problem) batch.quarantine(raw, problem);
   }
 }
 
@@ -147,6 +172,14 @@ function gatherNeeds(readings: Reading[], sessionIds: string[]): Map<string, Nee
   for (const { facts } of readings) for (const fact of facts) addNeeds(fact, needsOf);
   return all;
 }
+
+const asReceived = (header: string, bytes: Buffer): Unstored => ({ header, bytes });
+
+/** For the other sessions of a record that holds messages of an erased one: they are audited, but cannot be again. */
+const digestAlone = (header: string, bytes: Buffer): Unstored => ({
+  header: JSON.stringify({ ...JSON.parse(header), digest_only: true } satisfies Header),
+  bytes: Buffer.from(sha256Hex(bytes)),
+});
 
 /** A finding joins its session's trail, so that removing it shows like removing any other record. */
 function ownRecord(finding: FindingEvent, { records }: StoredSession, time: number): Unstored {

@@ -1,4 +1,4 @@
-import type { FaultReport, LogReport, Report, SessionReport } from "../app/verify/report.js";
+import { type FaultReport, isGone, type LogReport, type Report, type SessionReport } from "../app/verify/report.js";
 import { VERDICTS } from "../model/verdict.js";
 import { breakdown, counted, placeOf } from "./output.js";
 
@@ -15,7 +15,7 @@ export function verifyText(report: Report): string[] {
   const few = sessions.length <= FEW;
   const own = (session: SessionReport) => session.faults.filter(({ message }) => few || !ofLog.has(message));
   const broken = sessions.filter((session) => own(session).some(({ verdict }) => verdict === "broken"));
-  const unproven = sessions.filter((session) => session.verdict !== "broken" && !passed(session));
+  const unproven = sessions.filter((session) => session.verdict !== "broken" && !passed(session) && !isGone(session));
   const shown = few ? sessions : [...broken, ...unproven.slice(0, MAX_UNPROVEN)];
 
   const lines = shown.flatMap((session) => sessionLines(session, own(session)));
@@ -27,7 +27,9 @@ export function verifyText(report: Report): string[] {
   if (log) lines.push(...logLines(log, sessions), "");
 
   const count = (verdict: string) => sessions.filter((session) => session.verdict === verdict).length;
-  const verdicts = Object.fromEntries([...VERDICTS, "anchored"].map((verdict) => [verdict, count(verdict)]));
+  const verdicts = Object.fromEntries(
+    [...VERDICTS, "anchored", "erased", "expired"].map((verdict) => [verdict, count(verdict)]),
+  );
   lines.push(
     sessions.length === 0
       ? "No sessions were found."

@@ -1,6 +1,9 @@
 import { hash } from "node:crypto";
 import { canonical } from "../acs/canonical.js";
 import { sha256Hex } from "../acs/chain.js";
+import { MAX_RECORD_BYTES } from "../model/raw.js";
+import { SESSION_ERASED } from "./custody.js";
+import { newerFormat } from "./formats.js";
 import { leafHash, rootOf } from "./merkle.js";
 
 /** What a batch commits to about one session. */
@@ -52,6 +55,10 @@ export interface BatchLeaf {
   session_tags: string;
   /** Of the stored events, which sinks read. */
   events: string;
+  /** Of the same, in a form that outlives the erasure of some of them. Absent if none belongs to a session. */
+  event_digests?: string;
+  /** In a batch that records a notice. */
+  notice?: [name: string, digest: string];
   /** Absent if nothing was quarantined. */
   quarantine?: string;
   /** Present if time moved in this batch: up to when the sources had been read. */
@@ -74,6 +81,10 @@ export function parseLeaf(text: string): BatchLeaf | undefined {
   }
 }
 
+/** A reason to refuse a leaf that a later release wrote. */
+export const newerLeaf = (text: string): string | undefined =>
+  newerFormat(/"format": ?"([^"]*)"/.exec(text)?.[1], BATCH_FORMAT);
+
 export interface QuarantineEntry {
   receivedAt: number;
   /** JSON. */
@@ -83,6 +94,9 @@ export interface QuarantineEntry {
   size: number;
   sha256: string;
 }
+
+export const keepsBytes = ({ code, size }: Pick<QuarantineEntry, "code" | "size">): boolean =>
+  size <= MAX_RECORD_BYTES && code !== SESSION_ERASED;
 
 export function quarantineDigest(entries: QuarantineEntry[]): string | undefined {
   if (entries.length === 0) return undefined;

@@ -1,8 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import { z } from "zod";
 import { decodeBase64 } from "../acs/base64.js";
+import { asObject } from "../acs/json.js";
 import { parseStrict } from "../acs/strict-json.js";
+import { UserError } from "../model/errors.js";
 import { MAX_RECORD_BYTES } from "../model/raw.js";
+import { newerFormat } from "./formats.js";
 import { type FrameParts, SALT_BYTES } from "./frame.js";
 
 // A bundle is JSON Lines; docs/evidence.md describes it. Its proofs cover all but the closing counts.
@@ -43,17 +46,17 @@ const bundleLine = z.discriminatedUnion("type", [
 
 export type BundleLine = z.infer<typeof bundleLine>;
 
-/** A reason, if the line is not one of a bundle. */
+/** A reason, if the line is not one of a bundle. Throws if a later release wrote it. */
 export function parseBundleLine(bytes: Buffer): BundleLine | string {
   const parsed = parseStrict(bytes);
   if ("problem" in parsed) return `is ${parsed.reason}`;
   if (parsed.flaw) return `has no single reading (${parsed.flaw})`;
   const line = bundleLine.safeParse(parsed.value);
   if (line.success) return line.data;
+  const newer = newerFormat(asObject(parsed.value).format, BUNDLE_FORMAT);
+  if (newer) throw new UserError(`Cannot read the bundle: ${newer}.`);
   const [member = "members"] = line.error.issues[0]?.path ?? [];
-  return member === "format"
-    ? `is not of ${BUNDLE_FORMAT}; a newer acs-trail may read it`
-    : `has the wrong ${String(member)}`;
+  return `has the wrong ${String(member)}`;
 }
 
 /** As text where that is exact, so that a person can read the evidence. */

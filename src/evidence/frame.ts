@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { z } from "zod";
 import type { Origin, Raw } from "../model/raw.js";
 import type { Policy } from "../model/session.js";
 
@@ -17,6 +18,8 @@ export interface Header extends Origin, Pick<Raw, "encoding" | "context"> {
   /** What each signature's check gave on receipt, a letter for each; see docs/evidence.md. */
   checks?: string;
   policy?: Policy;
+  /** The record also held messages of an erased session, so its SHA-256, in hex, is kept in place of its bytes. */
+  digest_only?: true;
 }
 
 export interface FrameParts {
@@ -48,14 +51,39 @@ export function splitFrame(frame: Buffer): FrameParts | undefined {
   };
 }
 
+const optional = { text: z.string().optional(), number: z.number().optional(), flag: z.literal(true).optional() };
+const LATEST_DATE = 8.64e15;
+
+/** A header is read before any proof has vouched for it, so no member is taken on trust. */
+const headerShape = z.object({
+  stream: z.string(),
+  position: z.int(),
+  sender: z.string(),
+  received_at: z.int().min(-LATEST_DATE).max(LATEST_DATE),
+  key: optional.text,
+  file: optional.text,
+  line: optional.number,
+  host: optional.text,
+  labels: z.record(z.string(), z.string()).optional(),
+  encoding: z.literal("otlp_protobuf").optional(),
+  context: z
+    .object({
+      answers: z.array(z.number()).optional(),
+      jumpedFrom: optional.number,
+      session: optional.text,
+      log: optional.text,
+    })
+    .optional(),
+  resendable: z.boolean().optional(),
+  checks: optional.text,
+  policy: z.object({ pinRecipe: optional.flag, requireSignatures: optional.flag }).optional(),
+  digest_only: optional.flag,
+} satisfies Record<keyof Header, z.ZodType>);
+
 export function parseHeader(text: string): Header | undefined {
   try {
     const header: Header = JSON.parse(text);
-    const { stream, sender, position, received_at: receivedAt } = header;
-    const whole = typeof stream === "string" && typeof sender === "string" && Number.isSafeInteger(position);
-    return whole && Number.isFinite(new Date(receivedAt).getTime()) && Number.isInteger(receivedAt)
-      ? header
-      : undefined;
+    return headerShape.safeParse(header).success ? header : undefined;
   } catch {
     return undefined;
   }

@@ -4,6 +4,7 @@ import { parseStrict } from "../acs/strict-json.js";
 import { UserError } from "../model/errors.js";
 import { printable } from "../model/text.js";
 import { parseTime } from "../model/time.js";
+import { newerFormat } from "./formats.js";
 import { formatVerifierKey, type NoteAlgorithm, parseVerifierKey, type VerifierKey } from "./note.js";
 
 export const TRUST_FORMAT = "acs-trail-keys/1";
@@ -65,7 +66,10 @@ export function parseKeyDocument(text: string, refuse: Refuse): JsonObject {
   const parsed = parseStrict(Buffer.from(text));
   if ("problem" in parsed) refuse(`it is ${parsed.reason}, so it is damaged, cut short or another kind of file`);
   if (parsed.flaw) refuse(`its JSON is ambiguous (${parsed.flaw.replaceAll("_", " ")})`);
-  return asObject(parsed.value);
+  const document = asObject(parsed.value);
+  const newer = newerFormat(document.format, TRUST_FORMAT) ?? newerFormat(document.format, PRIVATE_KEYS_FORMAT);
+  if (newer) refuse(newer);
+  return document;
 }
 
 export function generationsFromJson(keys: Json | undefined, refuse: Refuse): Trust {

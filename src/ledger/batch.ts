@@ -5,16 +5,18 @@ import {
   type BatchLeaf,
   formatLeaf,
   groupRoots,
+  keepsBytes,
   type QuarantineEntry,
   quarantineDigest,
 } from "../evidence/anchor.js";
+import { SESSION_ERASED } from "../evidence/custody.js";
+import { eventDigests, ownerOf } from "../evidence/events.js";
 import { extendTrail } from "../evidence/frame.js";
 import { rootOf } from "../evidence/merkle.js";
 import type { Event, FindingEvent } from "../model/event.js";
-import type { Problem } from "../model/fact.js";
-import { MAX_RECORD_BYTES, type Raw } from "../model/raw.js";
+import type { Raw } from "../model/raw.js";
 import type { Summary } from "../model/session.js";
-import { BlockWriter, type Location } from "./blocks.js";
+import { addPartitions, BlockWriter, type Location } from "./blocks.js";
 import { compress } from "./compression.js";
 import { CopyRows } from "./copy-rows.js";
 import type { Sql } from "./database.js";
@@ -26,6 +28,8 @@ export interface Unstored {
   bytes: Buffer;
   finding?: FindingEvent;
   location?: Location;
+  /** How many trails it is in. */
+  trails?: number;
 }
 
 /** The evidence that one transaction adds. */
@@ -37,10 +41,10 @@ export class Batch {
   readonly #released = new CopyRows("ledger.released (batch, n)");
   readonly #blocks = new BlockWriter();
 
-  /** `time` must have its partition. */
+  /** A batch of records or of sessions' events needs the partitions of `time` to be there. */
   constructor(
     readonly time: number,
-    private readonly extra: Pick<BatchLeaf, "tick" | "follows"> = {},
+    private readonly extra: Pick<BatchLeaf, "tick" | "follows" | "notice"> = {},
   ) {}
 
   /** Returns the record's number in the session's trail. */
@@ -48,6 +52,7 @@ export class Batch {
     const trail = this.#trails.get(session) ?? [];
     this.#trails.set(session, trail);
     trail.push(record);
+    record.trails = (record.trails ?? 0) + 1;
     return ++session.records;
   }
 
@@ -55,11 +60,19 @@ export class Batch {
     this.#released.row().bigint(batch).integer(n);
   }
 
-  quarantine({ origin, receivedAt, bytes, oversize, encoding }: Raw, { code, reason }: Problem): void {
+  /** Keeps where a record of an erased session came from, and its digest. */
+  withhold(raw: Raw): void {
+    this.quarantine(raw, { code: SESSION_ERASED, reason: "It names an erased session, so only its digest is kept." });
+  }
+
+  quarantine(
+    { origin, receivedAt, bytes, oversize, encoding }: Raw,
+    { code, reason }: Pick<QuarantineEntry, "code" | "reason">,
+  ): void {
     this.counts.quarantined++;
     const size = oversize?.bytes ?? bytes.length;
     const sha256 = oversize?.sha256 ?? sha256Hex(bytes);
-    const kept = size > MAX_RECORD_BYTES ? undefined : bytes;
+    const kept = keepsBytes({ code, size }) ? bytes : undefined;
     this.#quarantine.push({
       receivedAt,
       origin: JSON.stringify({ ...origin, encoding }),
@@ -92,11 +105,15 @@ export class Batch {
       if (resent > 0) await sql.query("update ledger.head set resent = resent + $1", [resent]);
       return undefined;
     }
-    const eventsBody = compress(Buffer.from(JSON.stringify(this.events)));
+    const texts = this.events.map((event) => JSON.stringify(event));
+    const eventsBody = compress(Buffer.from(`[${texts.join()}]`));
+    const owners = new Set(this.events.flatMap((event) => ownerOf(event) ?? []));
+    if (this.#trails.size + owners.size + quarantined === 0) await addPartitions(sql, this.time);
     const [{ id = 0 } = {}] = await sql.query<{ id?: number }>("select nextval('ledger.batch_ids') as id");
     const { tags, hashes } = await this.#writeTrails(sql, id, summaries);
     await this.#blocks.send(sql, id, this.time);
     await this.#writeQuarantine(sql, id);
+    await this.#noteLoneEvents(sql, id, owners);
 
     const groups = groupRoots(hashes);
     const events = await eventsBody;
@@ -108,10 +125,11 @@ export class Batch {
       anchors_root: rootOf(groups).toString("hex"),
       session_tags: sha256Hex(tags),
       events: sha256Hex(events),
+      event_digests: owners.size > 0 ? eventDigests(this.events, texts) : undefined,
       quarantine: quarantineDigest(this.#quarantine),
       ...this.extra,
     });
-    await sql.query("insert into ledger.events values ($1, $2)", [id, events]);
+    await sql.query("insert into ledger.events values ($1, $2, $3)", [id, new Date(this.time), events]);
     const [row] = await sql.query<{ seq: number }>(
       `with head as (update ledger.head set batches = batches + 1, records = records + $7, resent = resent + $8,
          quarantined = quarantined + $9, events = events + $10 returning batches - 1 as seq)
@@ -140,18 +158,21 @@ export class Batch {
     const findings = new CopyRows(
       "ledger.findings (session_key, record, at, count, rule, episode, change, severity, request_id, description)",
     );
+    const shared = new CopyRows("ledger.shared_records (session_key, batch, n, block, slot)");
     const hashes: Buffer[] = [];
     let tags = "";
     for (const [stored, trail] of this.#inOrder()) {
       const { head, sealed = false } = summaries.get(stored) ?? {};
       let n = stored.records - trail.length;
-      for (const { location, finding: event } of trail) {
+      for (const { location, finding: event, trails = 1 } of trail) {
         const last = ++n === stored.records;
         rows.row().bigint(stored.key).bigint(batch).integer(n).integer(location?.block).integer(location?.slot);
         rows
           .hex(location?.digest)
           .boolean(last ? sealed : undefined)
           .hex(last ? head : undefined);
+        if (trails > 1)
+          shared.row().bigint(stored.key).bigint(batch).integer(n).integer(location?.block).integer(location?.slot);
         if (!event) continue;
         const { time, count, rule, episode, severity, requestId, description } = event.finding;
         findings.row().bigint(stored.key).integer(n).time(time).integer(count).text(rule).text(episode);
@@ -163,13 +184,24 @@ export class Batch {
     }
     await rows.send(sql);
     await findings.send(sql);
+    await shared.send(sql);
     return { tags: Buffer.from(tags, "hex"), hashes };
   }
 
+  /** Erasure finds a session's other events by its records. */
+  async #noteLoneEvents(sql: Sql, batch: number, owners: Set<string>): Promise<void> {
+    const recorded = new Set([...this.#trails.keys()].map(({ session }) => session.id));
+    const rows = new CopyRows("ledger.lone_events (session_id, batch)");
+    for (const id of owners) if (!recorded.has(id)) rows.row().text(id).bigint(batch);
+    await rows.send(sql);
+  }
+
   async #writeQuarantine(sql: Sql, batch: number): Promise<void> {
-    const rows = new CopyRows("ledger.quarantine (batch, n, received_at, origin, code, reason, size, sha256, bytes)");
+    const rows = new CopyRows(
+      "ledger.quarantine (batch, batch_at, n, received_at, origin, code, reason, size, sha256, bytes)",
+    );
     for (const [n, { receivedAt, origin, code, reason, size, sha256, bytes }] of this.#quarantine.entries()) {
-      rows.row().bigint(batch).integer(n).time(receivedAt).text(origin).text(code).text(reason);
+      rows.row().bigint(batch).time(this.time).integer(n).time(receivedAt).text(origin).text(code).text(reason);
       rows.bigint(size).hex(sha256).bytes(bytes);
     }
     await rows.send(sql);

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { dayOf } from "../evidence/custody.js";
 import { digestOf, frameLength, SALT_BYTES, writeFrame } from "../evidence/frame.js";
 import { compress, expand } from "./compression.js";
 import { CopyRows } from "./copy-rows.js";
@@ -53,29 +54,50 @@ export class BlockWriter {
   }
 }
 
-/** A stored block's frames; none if it is damaged. */
+function split(body: Buffer): Buffer[] {
+  const block = expand(body);
+  const frames: Buffer[] = [];
+  for (let start = 0; start < block.length; ) {
+    const end = start + 4 + block.readUInt32BE(start);
+    frames.push(block.subarray(start + 4, end));
+    start = end;
+  }
+  return frames;
+}
+
+/** A stored block's frames; none if it is damaged. An erased one is empty. */
 export function framesOf(body: Buffer): Buffer[] {
   try {
-    const block = expand(body);
-    const frames: Buffer[] = [];
-    for (let start = 0; start < block.length; ) {
-      const end = start + 4 + block.readUInt32BE(start);
-      frames.push(block.subarray(start + 4, end));
-      start = end;
-    }
-    return frames;
+    return split(body);
   } catch {
     return [];
   }
 }
 
+/** The block, not yet compressed, with these frames emptied; undefined if they are empty. Throws if it is damaged. */
+export function withoutFrames(body: Buffer, slots: number[]): Buffer | undefined {
+  const frames = split(body);
+  if (!slots.some((slot) => frames[slot]?.length)) return undefined;
+  return Buffer.concat(
+    frames.flatMap((frame, slot) => {
+      const length = Buffer.alloc(4);
+      if (slots.includes(slot)) return [length];
+      length.writeUInt32BE(frame.length);
+      return [length, frame];
+    }),
+  );
+}
+
+export const addPartitions = (sql: Pick<Sql, "query">, time: number) =>
+  sql.query("select ledger.add_partitions($1::date)", [dayOf(time)]);
+
 const partitioned = new WeakMap<Database, string>();
 
 /** Runs outside the batch's transaction, so that the lock on the table is held only briefly. */
 export async function ensurePartition(database: Database, time: number): Promise<void> {
-  const day = new Date(time).toISOString().slice(0, 10);
+  const day = dayOf(time);
   if (partitioned.get(database) === day) return;
-  await database.query("select ledger.add_block_partition($1::date)", [day]);
+  await addPartitions(database, time);
   partitioned.set(database, day);
 }
 

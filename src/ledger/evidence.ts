@@ -1,4 +1,5 @@
 import { GROUP_SIZE, HASH_BYTES, type QuarantineEntry } from "../evidence/anchor.js";
+import type { BatchPlace, StoredNotice } from "../evidence/custody.js";
 import { framesOf } from "./blocks.js";
 import { type Sql, sqlState } from "./database.js";
 import { STORED_STEPS, type StoredStep } from "./steps.js";
@@ -40,6 +41,20 @@ export const batchesById = (sql: Sql, ids: number[]) =>
     [ids],
   );
 
+export async function batchPlaces(sql: Sql, ids: number[]): Promise<Map<number, BatchPlace>> {
+  const rows = await sql.query<BatchRow>(
+    "select id, seq, received_at from ledger.batches where id = any($1::bigint[])",
+    [ids],
+  );
+  return new Map(rows.map(({ id, seq, received_at: at }) => [id, { seq, time: Number(at) }]));
+}
+
+export const noticesOf = (sql: Sql, seqs: number[]) =>
+  sql.query<StoredNotice>("select * from ledger.notices where seq = any($1::bigint[])", [seqs]);
+
+export const countNotices = async (sql: Sql): Promise<number> =>
+  (await sql.query<{ count: number }>("select count(*) from ledger.notices"))[0]?.count ?? 0;
+
 /** The anchor hashes of each of these groups, in the order asked. */
 export async function anchorGroups(sql: Sql, wanted: { batch: number; group: number }[]): Promise<Buffer[]> {
   const rows = await sql.query<{ hashes: Buffer | null }>(
@@ -53,7 +68,8 @@ export async function anchorGroups(sql: Sql, wanted: { batch: number; group: num
 export const eventBodies = (sql: Sql, batches: number[]) =>
   pages<{ batch: number; body: Buffer }>(
     sql,
-    "select * from ledger.events where batch = any($1::bigint[])",
+    `select e.batch, e.body from ledger.batches b, lateral (select * from ledger.events
+       where batch = b.id and batch_at = b.received_at offset 0) e where b.id = any($1::bigint[])`,
     [batches],
     25,
   );
@@ -68,8 +84,9 @@ export interface QuarantineRow extends Omit<QuarantineEntry, "receivedAt"> {
 export const quarantineRows = (sql: Sql, batches: number[]) =>
   pages<QuarantineRow>(
     sql,
-    `select batch, n, received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256, bytes
-     from ledger.quarantine where batch = any($1::bigint[]) order by batch, n`,
+    `select batch, n, q.received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256, bytes
+     from ledger.batches b, lateral (select * from ledger.quarantine where batch = b.id and batch_at = b.received_at offset 0) q
+     where b.id = any($1::bigint[]) order by batch, n`,
     [batches],
     8,
   );
@@ -86,13 +103,16 @@ export const readTotals = async (sql: Sql) =>
 
 /** The tables that hold rows of no session, or of no batch. */
 export async function tablesWithOrphans(sql: Sql): Promise<string[]> {
-  const orphans = (table: string, column: string, parent: string, key: string) =>
+  const orphans = (table: string, parent: string, link: string) =>
     `select '${table}' as name where exists (select from ledger.${table} t
-       where not exists (select from ledger.${parent} p where p.${key} = t.${column}))`;
+       where not exists (select from ledger.${parent} p where ${link}))`;
   const rows = await sql.query<{ name: string }>(
     [
-      ...["records", "steps", "findings"].map((table) => orphans(table, "session_key", "sessions", "key")),
-      ...["blocks", "events", "quarantine"].map((table) => orphans(table, "batch", "batches", "id")),
+      ...["records", "steps", "findings"].map((table) => orphans(table, "sessions", "p.key = t.session_key")),
+      orphans("blocks", "batches", "p.id = t.batch"),
+      ...["events", "quarantine"].map((table) =>
+        orphans(table, "batches", "p.id = t.batch and p.received_at = t.batch_at"),
+      ),
     ].join(" union all "),
   );
   return rows.map(({ name }) => name);
@@ -198,7 +218,8 @@ export async function* withFrames(sql: Sql, rows: RecordRow[]): AsyncGenerator<[
       const body = bodies.get(place);
       open = { place, frames: body ? framesOf(body) : [] };
     }
-    yield [row, open.frames[row.slot]];
+    const frame = open.frames[row.slot];
+    yield [row, frame?.length ? frame : undefined];
   }
 }
 

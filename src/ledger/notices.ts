@@ -1,3 +1,4 @@
+import { noticeDigest } from "../evidence/custody.js";
 import type { NoticeEvent } from "../model/event.js";
 import { Batch } from "./batch.js";
 import type { Database, Sql } from "./database.js";
@@ -13,18 +14,13 @@ export async function writeNotice(sql: Sql, notice: Notice): Promise<boolean> {
   const { id, name, severity, sessionId, message, details } = notice;
   await sql.query("select pg_advisory_xact_lock(hashtext('acs-trail notice'), hashtext($1))", [id]);
   if ((await sql.query("select from ledger.notices where id = $1", [id])).length > 0) return false;
-  const batch = new Batch(Date.now());
+  const at = new Date();
+  const row = { id, at, name, severity, session_id: sessionId ?? null, message, details: JSON.stringify(details) };
+  const batch = new Batch(at.getTime(), { notice: [name, noticeDigest(row)] });
   batch.events.push({ kind: "notice", time: batch.time, ...notice });
-  const seq = await batch.write(sql);
-  await sql.query("insert into ledger.notices values ($1, $2, $3, $4, $5, $6, $7, $8)", [
-    id,
-    seq,
-    new Date(batch.time),
-    name,
-    severity,
-    sessionId,
-    message,
-    JSON.stringify(details),
-  ]);
+  await sql.query(
+    "insert into ledger.notices (seq, id, at, name, severity, session_id, message, details) values ($1, $2, $3, $4, $5, $6, $7, $8)",
+    [await batch.write(sql), ...Object.values(row)],
+  );
   return true;
 }

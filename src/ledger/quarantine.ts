@@ -1,5 +1,6 @@
 import type { Origin, Raw } from "../model/raw.js";
-import type { Database } from "./database.js";
+import type { Database, Sql } from "./database.js";
+import { pages } from "./evidence.js";
 
 export interface Quarantined {
   /** `<batch>.<n>`. */
@@ -37,7 +38,15 @@ export async function countQuarantine(database: Database, code: string | undefin
   return (await database.query<{ count: number }>(`select count(*) from ${STILL_HELD}`, [code ?? null]))[0]?.count ?? 0;
 }
 
-/** Null for an oversized record, of which only the digest was kept. */
+export const quarantineWithBytes = (sql: Sql) =>
+  pages<{ batch: number; n: number; origin: string; code: string; bytes: Buffer }>(
+    sql,
+    "select batch, n, origin, code, bytes from ledger.quarantine where bytes is not null",
+    [],
+    16,
+  );
+
+/** Null for a record that is oversized or of an erased session, of which only the digest is kept. */
 export async function quarantinedBytes(database: Database, id: QuarantineId): Promise<Buffer | null | undefined> {
   const rows = await database.query<{ bytes: Buffer | null }>(
     "select bytes from ledger.quarantine where batch = $1 and n = $2",

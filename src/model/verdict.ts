@@ -51,6 +51,7 @@ export const FAULTS = {
   derived_mismatch: broken("anchor", "A row that queries read does not follow from the stored records."),
   finding_altered: broken("anchor", "The stored findings are not those that were raised."),
   batch_altered: broken("anchor", "Something that a leaf of the log commits to was changed or removed."),
+  notice_altered: broken("anchor", "The stored notices, tombstones and holds are not those in the log."),
   log_altered: broken("anchor", "The Merkle log is not the one that was signed."),
   log_rolled_back: broken(
     "anchor",
@@ -76,6 +77,17 @@ export const FAULTS = {
     "anchor",
     "There are no trusted keys to check the checkpoints with. Give the output of `keys export` with --trust.",
   ),
+  content_erased: unverifiable("chain", "The session was erased, so only its digests can be checked."),
+  content_expired: unverifiable("chain", "Records have expired, so only their digests can be checked."),
+  records_erased: unverifiable(
+    "chain",
+    "Records that also held an erased session's messages are kept as digests alone.",
+  ),
+  tombstone_unsigned: unverifiable(
+    "anchor",
+    "Content is gone, and no trusted checkpoint covers its tombstone yet. A worker with the keys signs it.",
+  ),
+  erasure_unfinished: unverifiable("anchor", "Erased records are still stored. Run the same erase again to finish it."),
   not_canonical: unverifiable("chain", "A record has no single canonical form, so no hash or signature can prove it."),
   no_such_session: unverifiable("chain", "The ledger holds no step or failure under this session id."),
   no_exchanges: unverifiable(

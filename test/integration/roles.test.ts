@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
+import { CUSTODY_NOTICES } from "../../src/evidence/custody.js";
 import { eventually, startWorker } from "../support/cli.js";
-import { fileOf, Ledger, query, traffic } from "../support/ledger.js";
-import { freshName, freshTopic, services } from "../support/services.js";
+import { ledgerWithRoles, newRole, roleOf } from "../support/custody.js";
+import { fileOf, type Ledger, query, traffic, withDatabase } from "../support/ledger.js";
+import { freshTopic, services } from "../support/services.js";
 
 const EVIDENCE = {
   batches: "leaf",
@@ -16,31 +18,36 @@ const EVIDENCE = {
   checkpoints: "note",
 };
 
-const asSuperuser = (text: string) => query(services.databaseUrl, text);
-
-async function newRole(options = "") {
-  const name = freshName();
-  await asSuperuser(`create role ${name} login password '${name}' ${options}`);
-  return name;
-}
-
-const as = (role: string, url: string) => Object.assign(new URL(url), { username: role, password: role }).href;
-
-let ownerRole: string;
-let workerRole: string;
+let roles: Awaited<ReturnType<typeof ledgerWithRoles>>;
 let owner: Ledger;
 let worker: Ledger;
 
 beforeAll(async () => {
-  [ownerRole, workerRole] = [await newRole(), await newRole()];
-  const { url } = await Ledger.fresh();
-  await asSuperuser(`alter database ${new URL(url).pathname.slice(1)} owner to ${ownerRole}`);
-  [owner, worker] = [new Ledger(as(ownerRole, url)), new Ledger(as(workerRole, url))];
-  await owner.must("migrate");
+  roles = await ledgerWithRoles();
+  ({ owner, worker } = roles);
   // Rights that the role had before must not survive.
-  await query(owner.url, `grant all on all tables in schema ledger to ${workerRole}`);
-  await owner.must("migrate", "--worker-role", workerRole);
+  await query(owner.url, `grant all on all tables in schema ledger to ${roleOf(worker)}`);
+  await owner.must("migrate", "--worker-role", roleOf(worker));
 });
+
+const refused = async ({ url }: Ledger, statements: string[]) =>
+  withDatabase(url, async (database) => {
+    for (const text of statements) await expect(database.query(text), text).rejects.toMatchObject({ code: "42501" });
+  });
+
+const ERASING = [
+  "select ledger.begin_erasure('{a}', '{}', false, 'why', 'who')",
+  "select ledger.rewrite_block('a', 1, '')",
+  "select ledger.rewrite_events('a', 1, 1, '')",
+  "select ledger.rewrite_memory('a', 's', 'part:', '', '')",
+  "select ledger.erase_quarantine('a', '{1}', '{0}', 'why', 'who')",
+  "select ledger.expire_day('2020-01-01', 1, '{}', 'who')",
+];
+const HOLDING = "select ledger.set_hold('a', false, 'why', 'who')";
+const FORGING = [
+  "select ledger.add_custody_notice('session_erased', 'a', '', '{}')",
+  ...CUSTODY_NOTICES.map((name) => `insert into ledger.notices values ('x', 0, now(), '${name}', '', 'a', '', '{}')`),
+];
 
 test("the worker's role ingests, serves, verifies and bundles, also on a new day", async () => {
   const { lines, ids } = traffic({ sessions: 4, steps: 60, plant: ["unreadable_record", "removed_step", "fail_open"] });
@@ -65,7 +72,7 @@ test("the worker's role ingests, serves, verifies and bundles, also on a new day
 });
 
 test("it cannot update, delete, truncate, alter or drop evidence", async () => {
-  await query(worker.url, "select ledger.add_block_partition('2030-01-01')");
+  await query(worker.url, "select ledger.add_partitions('2030-01-01')");
   const statements = [
     ...Object.entries({ ...EVIDENCE, blocks_20300101: "body" }).flatMap(([table, column]) => [
       `update ledger.${table} set ${column} = ${column}`,
@@ -80,15 +87,58 @@ test("it cannot update, delete, truncate, alter or drop evidence", async () => {
     "drop schema ledger cascade",
     "create table ledger.other ()",
   ];
-  for (const text of statements) await expect(query(worker.url, text), text).rejects.toMatchObject({ code: "42501" });
+  await refused(worker, [...statements, ...ERASING, HOLDING, ...FORGING]);
+  const { status, stderr } = await worker.run(
+    "erase",
+    (await query(worker.url, "table acs.sessions"))[0].session_id,
+    "--reason",
+    "x",
+  );
+  expect([status, stderr]).toEqual([2, expect.stringContaining("migrate --eraser-role")]);
+});
+
+test("the other roles can write to no table, and call only their own functions", async () => {
+  const { reader, eraser, holder } = roles;
+  const tables = await query(owner.url, "select tablename as name from pg_tables where schemaname = 'ledger'");
+  const writes = tables.flatMap(({ name }) => [
+    `insert into ledger.${name} default values`,
+    `delete from ledger.${name}`,
+    `truncate ledger.${name}`,
+  ]);
+  const barred = [
+    ...writes,
+    ...FORGING,
+    "update ledger.blocks set body = ''",
+    "select ledger.name_ids('', '')",
+    "select ledger.add_partitions('2030-01-02')",
+    "table ledger.tokens",
+  ];
+  const content = ["blocks", "events", "quarantine", "sessions", "stream_memory"].map((name) => `table ledger.${name}`);
+  await refused(reader, [...barred, ...content, ...ERASING, HOLDING]);
+  await refused(holder, [...barred, ...content, ...ERASING]);
+  // With no tombstone, the eraser's own functions refuse too.
+  await refused(eraser, [...barred, HOLDING, ...ERASING.slice(1, -1)]);
+  for (const { name } of await query(owner.url, "select viewname as name from pg_views where schemaname = 'acs'")) {
+    await query(reader.url, `table acs.${name}`);
+  }
+  expect(await query(reader.url, "table acs.steps")).not.toEqual([]);
 });
 
 test("migrate refuses a role that grants cannot hold back", async () => {
-  const options = ["superuser", "createrole", "in role pg_write_all_data", `noinherit in role ${ownerRole}`];
+  const ownerRole = roleOf(owner);
+  const options = [
+    `in role ${roleOf(roles.eraser)}`,
+    "superuser",
+    "createrole",
+    "in role pg_write_all_data",
+    `noinherit in role ${ownerRole}`,
+  ];
   for (const role of [ownerRole, ...(await Promise.all(options.map(newRole)))]) {
     const { status, stderr } = await owner.run("migrate", "--worker-role", role);
     expect([status, stderr]).toEqual([2, expect.stringContaining("could change evidence whatever it is granted")]);
   }
+  const { stderr } = await owner.run("migrate", "--reader-role", await newRole("in role pg_read_all_data"));
+  expect(stderr).toContain("could read content");
 });
 
 test("the Compose stack runs its worker under that role", () => {

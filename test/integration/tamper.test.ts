@@ -7,6 +7,7 @@ import { type LedgerQuestion, verifyLedger } from "../../src/app/verify/ledger.j
 import { exitStatus, type Report } from "../../src/app/verify/report.js";
 import type { Trust } from "../../src/evidence/trust.js";
 import type { Sql } from "../../src/ledger/database.js";
+import { recordNotice } from "../../src/ledger/notices.js";
 import { acsTrail } from "../support/cli.js";
 import {
   editBlocks,
@@ -51,6 +52,8 @@ beforeAll(async () => {
   await ledger.ingest(early);
   await ledger.ingest(honest.lines.filter((line) => !early.includes(line)));
   backup = await copyDatabase(ledger.url);
+  const notice = { id: "read", name: "content_read", severity: "informational", sessionId: victim } as const;
+  await withDatabase(ledger.url, (database) => recordNotice(database, { ...notice, message: "Read.", details: {} }));
   await ledger.ingest([lateReport]);
   trust = (await loadTrust(ledger.dataDir))!;
 });
@@ -151,7 +154,9 @@ const MATRIX: [name: string, tamper: Tamper, all: string, session?: string][] = 
   ],
   [
     "a deny turned to allow in a derived row alone",
-    script(`update ledger.steps set decision = 'allow' where pair = '${denied}'`),
+    script(
+      `update ledger.steps set kind = (select min(kind) from acs.kinds where decision = 'allow') where pair = '${denied}'`,
+    ),
     "1 derived_mismatch",
   ],
   ["a step's row removed", script(`delete from ledger.steps where pair = '${denied}'`), "1 derived_mismatch"],
@@ -201,7 +206,7 @@ const MATRIX: [name: string, tamper: Tamper, all: string, session?: string][] = 
     script("update ledger.log_head set note = regexp_replace(note, '[^\\n]+\\n$', '')"),
     "1 checkpoint_invalid",
   ],
-  ["a table dropped", script("drop table ledger.findings"), "1 log_altered"],
+  ["a table dropped", script("drop table ledger.findings cascade"), "1 log_altered"],
   [
     "the last batch removed",
     script("delete from ledger.batches where seq = (select max(seq) from ledger.batches)"),
@@ -219,6 +224,21 @@ const MATRIX: [name: string, tamper: Tamper, all: string, session?: string][] = 
     "the quarantine emptied",
     script("delete from ledger.quarantine; update ledger.head set quarantined = 0"),
     "1 batch_altered",
+    "0",
+  ],
+  [
+    "a count of steps raised",
+    script("update ledger.step_counts set counts[1] = counts[1] + 1"),
+    "1 derived_mismatch",
+    "0",
+  ],
+  ["a notice removed", script("delete from ledger.notices"), "1 notice_altered", "0"],
+  [
+    "a notice added",
+    script(
+      "insert into ledger.notices select 'other', seq, at, name, severity, session_id, message, details from ledger.notices",
+    ),
+    "1 notice_altered",
     "0",
   ],
   ["the counters' row deleted", script("delete from ledger.head"), "1 derived_mismatch", "0"],
@@ -316,12 +336,16 @@ describe("garbage in a column", () => {
   /** The workers' own bookkeeping, which is neither evidence nor a query's answer. */
   const UNCHECKED =
     /^(sessions\.(revision|due_at|last_stream|state)|steps\.state|head\.resent|log_head\.(signed_at|sent_size|sent_at))$/;
-  const TABLES = "batches blocks records events quarantine findings log_nodes checkpoints sessions steps head log_head";
+  const TABLES =
+    "batches blocks records events quarantine findings notices log_nodes checkpoints sessions steps head log_head";
 
   test("is broken, and never a crash", async () => {
     const url = await tampered(
       script(
-        "create table ledger.blocks_other partition of ledger.blocks default; alter table ledger.sessions alter key drop identity",
+        `create table ledger.blocks_other partition of ledger.blocks default;
+         create table ledger.events_other partition of ledger.events default;
+         create table ledger.quarantine_other partition of ledger.quarantine default;
+         alter table ledger.sessions alter key drop identity`,
       ),
     );
     const columns = await query(

@@ -4,23 +4,13 @@ import { type BundleLine, framePartsOf } from "../../evidence/bundle.js";
 import type { Checkpoint } from "../../evidence/checkpoint.js";
 import { digestOf, frameLength, writeFrame } from "../../evidence/frame.js";
 import { leafHash, rootFromInclusion } from "../../evidence/merkle.js";
-import { FAULTS, type Fault, type FaultCode } from "../../model/verdict.js";
-import { TrailAudit } from "./trail.js";
+import { FAULTS, type Fault } from "../../model/verdict.js";
+import { standsAlone, TrailAudit } from "./trail.js";
 
 type AnchorLine = Extract<BundleLine, { type: "anchor" }>;
 
-/** Faults that one record shows by itself. A withheld record could explain any other break. */
-const WITHIN_A_RECORD: FaultCode[] = [
-  "signature_invalid",
-  "duplicate_key",
-  "request_hash_mismatch",
-  "entry_hash_mismatch",
-];
-
-const standsAlone = ({ code, provisionalSince }: Fault): boolean =>
-  FAULTS[code].check === "anchor" ||
-  WITHIN_A_RECORD.includes(code) ||
-  (FAULTS[code].verdict !== "broken" && provisionalSince === undefined);
+const outlastsWithholding = (fault: Fault): boolean =>
+  standsAlone(fault) || (FAULTS[fault.code].verdict !== "broken" && fault.provisionalSince === undefined);
 
 /** One session's lines in a bundle. */
 export class BundledSession extends TrailAudit {
@@ -65,9 +55,10 @@ export class BundledSession extends TrailAudit {
       this.faults.add("proof_invalid", { record: anchored + 1, detail: "No anchor follows this record." });
     }
     const audited = this.conclude();
-    if (this.#withheld > 0) {
-      audited.faults = audited.faults.filter(standsAlone);
-      audited.faults.push({ code: "records_withheld", count: this.#withheld });
+    const withheld = this.#withheld + (this.digestsOnly?.count ?? 0);
+    if (withheld > 0) {
+      audited.faults = audited.faults.filter(outlastsWithholding);
+      audited.faults.push({ code: "records_withheld", count: withheld });
     }
     if (this.findings.size > 0)
       audited.notes.push(`${this.findings.size} of its records are acs-trail's own findings.`);

@@ -1,9 +1,11 @@
 import { type Audited, conclude, SubagentClaims } from "../../audit/audited.js";
 import { newSession } from "../../audit/workbench.js";
 import { sessionTag } from "../../evidence/anchor.js";
+import { ownerOf } from "../../evidence/events.js";
 import type { Trust } from "../../evidence/trust.js";
-import { expand } from "../../ledger/compression.js";
+import { deferExpiry } from "../../ledger/custody.js";
 import type { Sql } from "../../ledger/database.js";
+import { eventsOf } from "../../ledger/events.js";
 import {
   eventBodies,
   isMisshapen,
@@ -35,10 +37,11 @@ export interface LedgerQuestion {
   onProgress?(stage: "batches" | "records", done: number, total: number): void;
 }
 
-/** Recomputes everything from the stored bytes. `sql` must read one snapshot. */
+/** Recomputes everything from the stored bytes. `sql` must read one snapshot, which this starts: see `deferExpiry`. */
 export async function verifyLedger(sql: Sql, question: LedgerQuestion): Promise<Report> {
   boundHeapGrowth();
   try {
+    await deferExpiry(sql);
     return await auditLedger(sql, question);
   } catch (error) {
     if (!isMisshapen(error)) throw error;
@@ -69,6 +72,7 @@ async function auditLedger(sql: Sql, question: LedgerQuestion): Promise<Report> 
     expected,
     claims: new SubagentClaims(),
     signed: log.report.signed,
+    custody: log.custody,
     onRecords: (count) => {
       done += count;
       onProgress?.("records", done, sessionIds ? 0 : total);
@@ -105,6 +109,7 @@ async function auditLedger(sql: Sql, question: LedgerQuestion): Promise<Report> 
     sessions: sessions.map(sessionReport),
     unreadable: 0,
     log: log.report,
+    whole_ledger: !sessionIds,
     limits: [LIMITS.decision, LIMITS.receipt, `${LIMITS.sharedKey} before then.`, freshness(log.report, outside)],
   };
 }
@@ -152,8 +157,7 @@ async function nameFromEvents(sql: Sql, batch: number, tag: string): Promise<str
   const ids = new Set<string>();
   for await (const rows of eventBodies(sql, [batch])) {
     try {
-      for (const { body } of rows)
-        for (const { sessionId } of JSON.parse(String(expand(body)))) ids.add(String(sessionId));
+      for (const { body } of rows) for (const event of eventsOf(body)) ids.add(String(ownerOf(event)));
     } catch {
       // Damaged events are a fault of their own.
     }

@@ -1,24 +1,29 @@
 import { sha256Hex } from "../../acs/chain.js";
-import { type BatchLeaf, parseLeaf } from "../../evidence/anchor.js";
+import { type BatchLeaf, newerLeaf, parseLeaf } from "../../evidence/anchor.js";
 import { parseCheckpoint } from "../../evidence/checkpoint.js";
+import { Custody } from "../../evidence/custody.js";
 import { Frontier, type TreeNode } from "../../evidence/log-tree.js";
 import { leafHash } from "../../evidence/merkle.js";
 import type { Trust } from "../../evidence/trust.js";
+import { custodyNotices } from "../../ledger/custody.js";
 import type { Sql } from "../../ledger/database.js";
 import { type BatchRow, batchPages, sentCheckpoints } from "../../ledger/evidence.js";
 import { findLogHead, treeExtends } from "../../ledger/log.js";
+import { UserError } from "../../model/errors.js";
 import type { Fault } from "../../model/verdict.js";
 import type { OutsideCheckpoint } from "../checkpoint-file.js";
 import { BatchContents } from "./batch-contents.js";
 import { CheckpointClaims } from "./checkpoint-claims.js";
 import type { ExpectedAnchors } from "./expected-anchors.js";
 import { FaultList } from "./fault-list.js";
+import { NoticeAudit } from "./notice-audit.js";
 import { faultReport, type LogReport } from "./report.js";
 
 export interface LogAudit {
   report: LogReport;
   /** Faults that leave no anchor in the log proven. */
   fatal: Fault[];
+  custody: Custody;
 }
 
 /** Rebuilds the Merkle tree from the leaves, and holds every checkpoint against it. `whole` also checks the batches. */
@@ -43,7 +48,11 @@ export async function auditLog(
     }
   };
 
-  const contents = whole ? new BatchContents(sql, other) : undefined;
+  // Batches are checked before their tombstones are reached. One that then proves false is a fault of its own.
+  const claimed = await custodyNotices(sql);
+  const notices = new NoticeAudit(sql, claimed, whole, other);
+  const contents = whole ? new BatchContents(sql, new Custody(claimed), other) : undefined;
+  let newer: string | undefined;
   const tree = new Frontier();
   const notes: string[] = [];
   await claimSent(null, 1);
@@ -55,7 +64,9 @@ export async function auditLog(
       if (batch.seq !== tree.size && !fatal.has("log_altered"))
         fatal.add("log_altered", { detail: `Batch ${tree.size} is missing.` });
       const leaf = parseLeaf(batch.leaf);
-      if (leaf && sha256Hex(batch.session_tags) === leaf.session_tags) parsed.push([batch, leaf]);
+      const unknown = leaf ? undefined : newerLeaf(batch.leaf);
+      if (unknown) newer ??= `Cannot verify batch ${batch.seq}: ${unknown}.`;
+      else if (leaf && sha256Hex(batch.session_tags) === leaf.session_tags) parsed.push([batch, leaf]);
       else fatal.add("log_altered", { detail: `The leaf of batch ${batch.seq} does not match its list of sessions.` });
       if (leaf?.follows) notes.push(await newLogNote(sql, tree, leaf));
       expected.addBatch(batch);
@@ -63,13 +74,17 @@ export async function auditLog(
       if (tree.size <= (newest?.size ?? 0)) nodes.push(...completed);
       claims.reach(tree);
     }
+    await notices.check(parsed);
     await contents?.check(parsed);
     await contents?.checkNodes(nodes);
     onProgress(tree.size, head?.batches ?? 0);
   }
   await claimSent(tree.size + 1, null);
   claims.finish(tree);
+  // A signed leaf that was only made to look newer has contradicted a checkpoint by now.
+  if (newer && fatal.all.length === 0) throw new UserError(newer);
   await contents?.finish();
+  const custody = await notices.finish();
 
   // A fault that leaves no anchor proven must not be reported beside a count of signed batches.
   const upheld = fatal.all.length > 0 ? [] : claims.upheld;
@@ -83,7 +98,7 @@ export async function auditLog(
     faults: [...fatal.all, ...other.all].map(faultReport),
     notes,
   };
-  return { report, fatal: fatal.all };
+  return { report, fatal: fatal.all, custody };
 }
 
 /** `before` is the tree of the batches that the new log took over. */

@@ -1,6 +1,15 @@
 import type { Audited } from "../../audit/audited.js";
 import { ranked } from "../../audit/verdict.js";
-import { CHECKS, type Check, describeFault, FAULTS, type Fault, type Verdict, verdictOf } from "../../model/verdict.js";
+import {
+  CHECKS,
+  type Check,
+  describeFault,
+  FAULTS,
+  type Fault,
+  type FaultCode,
+  type Verdict,
+  verdictOf,
+} from "../../model/verdict.js";
 
 // The public shape of `verify --json`.
 
@@ -18,9 +27,12 @@ export interface FaultReport {
   message: string;
 }
 
+/** Its content is gone under a signed tombstone, and its digests lead to its anchors. */
+type Gone = "erased" | "expired";
+
 export interface SessionReport extends Pick<Audited, "steps" | "entries" | "signatures" | "outcomes" | "notes"> {
   session_id: string;
-  verdict: Verdict | "anchored";
+  verdict: Verdict | "anchored" | Gone;
   checks: Record<Check, Verdict | "not_checked">;
   faults: FaultReport[];
   agent_id: string | null;
@@ -59,6 +71,7 @@ export interface Report {
   /** Files in a folder that are no logs. */
   skipped?: string[];
   log?: LogReport;
+  whole_ledger?: boolean;
   /** What a pass does not prove. */
   limits: string[];
 }
@@ -77,6 +90,17 @@ export const faultReport = (fault: Fault): FaultReport => ({
 });
 
 const iso = (time: number | undefined) => (time === undefined ? null : new Date(time).toISOString());
+
+const CONTENT_GONE: FaultCode[] = ["content_erased", "content_expired", "records_erased", "tombstone_unsigned"];
+
+function goneAs(faults: Fault[]): Gone | undefined {
+  if (!faults.every(({ code }) => code === "content_erased" || code === "content_expired" || code === "records_erased"))
+    return undefined;
+  if (faults.some(({ code }) => code === "content_erased")) return "erased";
+  return faults.some(({ code }) => code === "content_expired") ? "expired" : undefined;
+}
+
+export const isGone = ({ verdict }: SessionReport): boolean => verdict === "erased" || verdict === "expired";
 
 export function sessionReport(audited: Audited): SessionReport {
   const { sessionId, steps, entries, signatures, outcomes, notes, coverage } = audited;
@@ -98,9 +122,13 @@ export function sessionReport(audited: Audited): SessionReport {
   if (faults.some(({ code }) => code === "records_withheld")) {
     for (const check of ["signatures", "seal"] as const) if (checks[check] === "verified") checks[check] = "incomplete";
   }
+  if (faults.some(({ code }) => CONTENT_GONE.includes(code))) {
+    for (const check of ["chain", "signatures", "seal"] as const)
+      if (checks[check] !== "broken") checks[check] = "unverifiable";
+  }
   return {
     session_id: sessionId,
-    verdict: verdictOf(faults),
+    verdict: goneAs(faults) ?? verdictOf(faults),
     steps,
     checks,
     faults: faults.map(faultReport),
@@ -124,13 +152,16 @@ export function sessionReport(audited: Audited): SessionReport {
 export const EXIT = { passed: 0, broken: 1, error: 2, unproven: 3 } as const;
 
 /** `required` names the checks that a pass needs; without it, a pass needs the best verdict. */
-export function exitStatus({ sessions, unreadable, unpaired = 0, log }: Report, required?: Check[]): number {
+export function exitStatus(report: Report, required?: Check[]): number {
+  const { sessions, unreadable, unpaired = 0, log } = report;
   if ([...sessions, ...(log?.faults ?? [])].some(({ verdict }) => verdict === "broken")) return EXIT.broken;
   const passes = ({ verdict, checks }: SessionReport) =>
     required
       ? required.every((check) => checks[check] === "verified")
       : verdict === "verified" || verdict === "anchored";
-  return sessions.length > 0 && unreadable + unpaired === 0 && sessions.every(passes) ? EXIT.passed : EXIT.unproven;
+  // A ledger is in order with sessions that were properly erased. Asked for by name, such a session is unproven.
+  const inOrder = sessions.every((session) => passes(session) || (report.whole_ledger && isGone(session)));
+  return sessions.length > 0 && unreadable + unpaired === 0 && inOrder ? EXIT.passed : EXIT.unproven;
 }
 
 export const LIMITS = {

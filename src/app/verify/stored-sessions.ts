@@ -2,6 +2,7 @@ import type { Audited, SubagentClaims } from "../../audit/audited.js";
 import { summarise } from "../../audit/summary.js";
 import { hasVerdict } from "../../audit/verdict.js";
 import { anchorHash, sessionTag } from "../../evidence/anchor.js";
+import type { Custody } from "../../evidence/custody.js";
 import { digestOf, EMPTY_TRAIL, splitFrame } from "../../evidence/frame.js";
 import type { Sql } from "../../ledger/database.js";
 import {
@@ -15,10 +16,12 @@ import {
 } from "../../ledger/evidence.js";
 import { isStepOf, type StoredStep } from "../../ledger/steps.js";
 import type { FindingEvent } from "../../model/event.js";
+import type { Fault } from "../../model/verdict.js";
 import type { Checking } from "../checking.js";
+import { Absences } from "./absences.js";
 import type { ExpectedAnchors } from "./expected-anchors.js";
 import { type StoredAnchor, storedAnchors } from "./stored-anchors.js";
-import { TrailAudit } from "./trail.js";
+import { standsAlone, TrailAudit } from "./trail.js";
 
 export interface SessionContext {
   sql: Sql;
@@ -27,6 +30,8 @@ export interface SessionContext {
   expected: ExpectedAnchors;
   /** How many batches a good checkpoint covers. */
   signed: number;
+  /** The tombstones that the log bears out. */
+  custody: Custody;
   onRecords(count: number): void;
 }
 
@@ -55,9 +60,12 @@ export async function auditStoredSessions(rows: SessionRow[], context: SessionCo
   return [...sessions.values()].map((session) => session.finish());
 }
 
+type Columns = Record<string, [stored: unknown, expected: unknown]>;
+
 class StoredSessionAudit {
   readonly tag: string;
   readonly #trail: TrailAudit;
+  readonly #absences: Absences;
   readonly #anchors = { count: 0, sum: 0 };
   /** How many records had been read at the latest anchor. */
   #closedAt = 0;
@@ -72,20 +80,23 @@ class StoredSessionAudit {
   ) {
     this.tag = sessionTag(row.id);
     this.#trail = new TrailAudit(row.id, context.checking, context.claims);
+    this.#absences = new Absences(row.id, context.custody, context.signed, this.#trail.faults);
   }
 
   checkRecord(record: RecordRow, frame: Buffer | undefined, stored: StoredAnchor | undefined): void {
     const trail = this.#trail;
     if (record.n !== this.#lastNumber + 1) trail.faults.add("record_missing", { record: this.#lastNumber + 1 });
     this.#lastNumber = record.n;
-    const readable = trail.add(record.digest, frame && splitFrame(frame));
-    if (!frame) trail.faults.add("record_missing", trail.latest);
-    else if (!readable || digestOf(frame) !== record.digest) trail.faults.add("record_altered", trail.latest);
+    const kept = this.#absences.note(trail.coverage.records + 1, frame !== undefined) ? frame : undefined;
+    const readable = trail.add(record.digest, kept && splitFrame(kept));
+    if (kept && (!readable || digestOf(kept) !== record.digest)) trail.faults.add("record_altered", trail.latest);
+    if (kept && this.#absences.erasure) this.#derived("a record after the session's erasure", undefined, record.n);
     if (record.sealed === null) {
       if (record.head !== null) this.#derived("a record's chain head", undefined, record.n);
       return;
     }
 
+    this.#absences.settle(stored && { seq: stored.seq, time: stored.leaf.time });
     if (stored) this.context.expected.tally(this.#anchors, stored.seq, stored.leafText);
     if (!stored?.hash?.equals(anchorHash(trail.anchor(record.head, record.sealed)))) this.#mismatch();
     else if (stored.seq < this.context.signed) trail.cover(stored.leaf.time);
@@ -93,6 +104,7 @@ class StoredSessionAudit {
   }
 
   checkStep(step: StoredStep): void {
+    if (this.#isPartial()) return;
     const pair = this.#trail.replay.received.book.pairs.get(step.pair);
     const expected = pair?.rows[step.attempt];
     if (pair && expected && !this.#stepsSeen.has(expected) && matches(() => isStepOf(step, pair), true))
@@ -101,6 +113,7 @@ class StoredSessionAudit {
   }
 
   checkFinding({ record, at, count, rule, episode, change, severity, request_id, description }: FindingRow): void {
+    if (!this.#absences.erasure && this.#absences.covers(record)) return;
     const raised = () => {
       const { finding: one, change }: FindingEvent = JSON.parse(String(this.#trail.findings.get(record)));
       return [one.time, one.count, one.rule, one.episode, change, one.severity, one.requestId ?? null, one.description];
@@ -114,6 +127,7 @@ class StoredSessionAudit {
   finish(): StoredAudit {
     const trail = this.#trail;
     const { faults, coverage, replay } = trail;
+    this.#absences.settle(undefined);
     if (this.#closedAt < coverage.records) this.#mismatch();
     const { count = 0, sum = 0 } = this.context.expected.take(this.tag) ?? {};
     if (count > this.#anchors.count) {
@@ -123,7 +137,7 @@ class StoredSessionAudit {
     } else if (count !== this.#anchors.count || sum !== this.#anchors.sum) this.#mismatch();
     for (const record of trail.findings.keys()) faults.add("finding_altered", { record, detail: "One was removed." });
 
-    for (const { rows } of replay.received.book.pairs.values()) {
+    for (const { rows } of this.#isPartial() ? [] : replay.received.book.pairs.values()) {
       const missing = faults.has("derived_mismatch") ? undefined : rows.find((row) => !this.#stepsSeen.has(row));
       if (missing) this.#derived("a step's row, which is missing", missing.requestId, missing.record);
     }
@@ -131,18 +145,35 @@ class StoredSessionAudit {
     if (column) this.#derived(`the session's ${column}`);
 
     const audited = trail.conclude();
-    const listed = [replay.now, replay.received].some(({ session }) => hasVerdict(session)) || faults.all.length > 0;
+    const gone = this.#gone();
+    if (gone.length > 0) audited.faults = [...gone, ...audited.faults.filter(standsAlone)];
+    if (this.#isPartial()) {
+      audited.notes.push(
+        `Its steps' rows, and the worker's verdict (${this.row.verdict ?? "none"}), can no longer be checked.`,
+      );
+    }
+    const listed =
+      [replay.now, replay.received].some(({ session }) => hasVerdict(session)) || faults.all.length + gone.length > 0;
     return { audited, subagents: [...trail.subagents], listed };
   }
+
+  #gone = (): Fault[] => this.#absences.accounts.concat(this.#trail.digestsOnly ?? []);
+
+  /** Its rows came from records that are no longer all there. An erased session must have none. */
+  #isPartial = (): boolean => !this.#absences.erasure && this.#gone().length > 0;
 
   #differingColumn(): string | undefined {
     const { row } = this;
     const { replay, coverage, trail } = this.#trail;
     const summary = summarise(replay.received.session);
-    const columns: Record<string, [stored: unknown, expected: unknown]> = {
+    const isErased = this.#absences.erasure !== undefined;
+    const byDigests: Columns = {
       records: [row.records, coverage.records],
       trail: [row.trail ?? EMPTY_TRAIL, trail],
-      verdict: [row.verdict, this.#foundBroken ? "broken" : summary.verdict],
+      erasure: [row.verdict === "erased", isErased],
+    };
+    const byContent: Columns = {
+      verdict: [row.verdict, isErased ? "erased" : this.#foundBroken ? "broken" : summary.verdict],
       steps: [row.steps, summary.steps],
       reported_failures: [row.reported_failures, summary.reportedFailures],
       outcomes: [row.outcomes, summary.outcomes],
@@ -152,6 +183,7 @@ class StoredSessionAudit {
       first_at: [row.first_at && Number(row.first_at), summary.firstAt],
       last_at: [row.last_at && Number(row.last_at), summary.lastAt],
     };
+    const columns = this.#isPartial() ? byDigests : { ...byDigests, ...byContent };
     return Object.entries(columns).find(([, [stored, expected]]) => stored !== (expected ?? null))?.[0];
   }
 

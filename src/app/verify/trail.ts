@@ -3,9 +3,20 @@ import { Replay } from "../../audit/replay.js";
 import { assess } from "../../audit/verdict.js";
 import type { Anchor } from "../../evidence/anchor.js";
 import { EMPTY_TRAIL, extendTrail, type FrameParts, OWN_SENDER, parseHeader } from "../../evidence/frame.js";
-import { type Fault, verdictOf } from "../../model/verdict.js";
+import { FAULTS, type Fault, type FaultCode, verdictOf } from "../../model/verdict.js";
 import type { Checking } from "../checking.js";
 import { FaultList } from "./fault-list.js";
+
+/** Faults that one record shows by itself. A record that is not at hand could explain any other break. */
+const WITHIN_A_RECORD: FaultCode[] = [
+  "signature_invalid",
+  "duplicate_key",
+  "request_hash_mismatch",
+  "entry_hash_mismatch",
+];
+
+export const standsAlone = ({ code }: Fault): boolean =>
+  FAULTS[code].check === "anchor" || WITHIN_A_RECORD.includes(code);
 
 /** One session's trail, record by record, whether it comes from a ledger or from a bundle. */
 export class TrailAudit {
@@ -17,6 +28,8 @@ export class TrailAudit {
   readonly subagents = new Set<string>();
   readonly coverage: Coverage = { records: 0, anchored: 0 };
   trail = EMPTY_TRAIL;
+  /** The records that the ledger never stored, as they also held messages of an erased session. */
+  digestsOnly: Fault | undefined;
   /** Where the latest record came from, for a fault to point at. */
   latest: Pick<Fault, "record" | "requestId" | "where"> = {};
 
@@ -37,6 +50,11 @@ export class TrailAudit {
     if (!header) return false;
     if (header.sender === OWN_SENDER) {
       this.findings.set(record, Buffer.from(frame.bytes));
+      return true;
+    }
+    if (header.digest_only) {
+      this.digestsOnly ??= { code: "records_erased", count: 0, record };
+      this.digestsOnly.count++;
       return true;
     }
     const { coverage } = this;

@@ -8,6 +8,8 @@ import type { Call } from "../program.js";
 const CAN: Record<DutyName, string> = {
   worker: "run workers, and cannot change or remove evidence",
   reader: "query the schema acs, and cannot read content or write",
+  eraser: "run erase and expire, each with a tombstone, and can write nothing else",
+  hold: "add, release and list legal holds",
 };
 
 export async function migrate({ options, config }: Call<{ [Duty in DutyName as `${Duty}Role`]?: string }>) {

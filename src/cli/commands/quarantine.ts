@@ -57,7 +57,9 @@ async function showOne(id: string, { config }: Call<Options>): Promise<void> {
   const bytes = await withLedger(await config(), "existing", (database) => quarantinedBytes(database, wanted));
   if (bytes === undefined) throw new UserError(`No quarantined record has the id ${id}.`);
   if (bytes === null)
-    throw new UserError(`Record ${id} was over the size limit, so only its origin and digest were kept.`);
+    throw new UserError(
+      `Record ${id} was over the size limit or of an erased session, so only its origin and digest were kept.`,
+    );
   if (process.stdout.isTTY) await printLines([String(bytes)]);
   else process.stdout.write(bytes);
 }
