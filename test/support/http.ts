@@ -44,7 +44,7 @@ export async function freshLedger() {
 
 export async function serve(args: string[], env = {}) {
   const worker = startWorker(args, { env });
-  await eventually(() => worker.log().includes("The worker is running"), "the worker", 30_000).catch(() => {
+  await eventually(() => worker.log().includes("The worker is running"), "the worker").catch(() => {
     throw new Error(worker.log());
   });
   const url = /(https?:\S+)\/healthz/.exec(worker.log())[1];
