@@ -2,20 +2,28 @@ import { INCIDENT_NAMES, type PlantedIncident, type SimulateOptions, simulate } 
 
 const MINUTE_MS = 60_000;
 
-/** A day's background, a busy afternoon, and two spells in which the Guardian is down. Times are in minutes. */
+/** A day's background, a busy evening, and two spells in which the Guardian is down. Times are in minutes. */
 const WAVES = [
-  { ago: 23 * 60, spread: 22.5 * 60, sessions: 56, steps: 1700, failureRate: 0.004, plant: INCIDENT_NAMES },
-  { ago: 8 * 60, spread: 7 * 60, sessions: 8, steps: 700, failureRate: 0.004 },
-  { ago: 15 * 60, spread: 6, sessions: 3, steps: 90, outage: [1, 6], hosts: 1 },
-  { ago: 3 * 60, spread: 20, sessions: 12, steps: 420, outage: [4, 14], hosts: 2 },
+  {
+    ago: 23 * 60,
+    spread: 23 * 60,
+    concurrency: 48,
+    sessions: 56,
+    steps: 1600,
+    failureRate: 0.004,
+    plant: INCIDENT_NAMES,
+  },
+  { ago: 7 * 60, spread: 7 * 60, concurrency: 7, sessions: 8, steps: 500, failureRate: 0.004 },
+  { ago: 15 * 60, sessions: 3, steps: 120, outage: [0.1, 6], hosts: 1 },
+  { ago: 3 * 60, sessions: 10, steps: 400, outage: [0.1, 14], hosts: 2 },
 ] satisfies (SimulateOptions & { ago: number })[];
 
 /** The one rule that raises nothing until it is told what is sensitive. */
 export const DEMO_RULES = {
   rule_of_two: {
     untrusted_origins: ["retrieved", "external"],
-    sensitive_tools: ["read_customer_record"],
-    outward_tools: ["send_email"],
+    sensitive_capabilities: ["database.*", "secrets.*"],
+    outward_capabilities: ["network.egress", "messaging.*"],
   },
 };
 

@@ -14,12 +14,12 @@ function setUp(embedded: boolean, http = {}) {
   const started: (() => void)[] = [];
   const held = () => new Promise<void>((finish) => started.push(finish));
   function ask(kind: "query" | "evidence", job: any = held) {
-    const raw = new EventEmitter();
-    const status = reads.run(kind, { raw } as any, job).then(
+    const socket = new EventEmitter();
+    const status = reads.run(kind, { raw: new EventEmitter(), request: { socket } } as any, job).then(
       () => 200,
       (refusal) => refusal.status,
     );
-    return { status, goAway: () => raw.emit("close") };
+    return { status, goAway: () => socket.emit("close") };
   }
   return { ask, started };
 }

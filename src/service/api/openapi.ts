@@ -54,7 +54,7 @@ const describe: SwaggerTransform = (context) => {
     url,
     schema: {
       ...schema,
-      operationId: url.replace(/^\/v1\/|\.json$/g, ""),
+      operationId: url.replace(/^\/v1\/|\.json$/g, "").replaceAll("/", "_"),
       tags: [right],
       security: [{ token: right === "any" ? [] : [right] }],
       // As a route's own schema, it would have Fastify parse the body.

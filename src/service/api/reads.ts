@@ -2,6 +2,7 @@ import type { FastifyReply } from "fastify";
 import { pause } from "../../app/waking.js";
 import { type Database, isBadData, sqlState } from "../../ledger/database.js";
 import { QUERY_CANCELED, stoppable } from "../../ledger/stoppable.js";
+import { UserError } from "../../model/errors.js";
 import type { Log } from "../../model/log.js";
 import { Refusal } from "../../sources/http/refusal.js";
 import type { HttpSettings } from "../../sources/http/settings.js";
@@ -19,11 +20,16 @@ const LONG_READ_MS = 1000;
 export type Job<Result> = (database: Database, signal: AbortSignal) => Promise<Result>;
 
 /** Aborted when the answer has been sent, or can no longer be. */
-export function whenClosed({ raw }: FastifyReply): AbortSignal {
+export function whenClosed({ raw: response, request: { socket } }: FastifyReply): AbortSignal {
   const closed = new AbortController();
-  const abort = () => closed.abort(new Refusal(499, "The client has gone."));
-  if (raw.destroyed) abort();
-  else raw.once("close", abort);
+  const abort = () => {
+    socket.off("close", abort);
+    closed.abort(new Refusal(499, "The client has gone."));
+  };
+  response.once("close", abort);
+  // An answer that waits behind another on its connection is not told when that closes.
+  socket.setMaxListeners(0).once("close", abort);
+  if (socket.destroyed) abort();
   return closed.signal;
 }
 
@@ -80,7 +86,11 @@ export class Reads {
   #asRefusal(error: unknown): Refusal {
     if (error instanceof Refusal) return error;
     if (isBadData(error)) return new Refusal(400, "A parameter holds a value that the database cannot take.");
-    // A message can quote a row.
+    if (error instanceof UserError) {
+      this.log.error(error.message);
+      return new Refusal(503, "The worker cannot do this as it is set up. Its log says why.");
+    }
+    // Any other message can quote a row.
     const { name, code = "" }: Partial<NodeJS.ErrnoException> = error instanceof Error ? error : {};
     this.log.warn(`A read for the API failed: ${name} ${code}`);
     return new Refusal(503, "The ledger cannot answer now. Send the request again.", 5);

@@ -2,6 +2,7 @@ import { deserialize, serialize } from "node:v8";
 import type { OutsideCheckpoint } from "../../app/checkpoint-file.js";
 import type { Config } from "../../app/config/schema.js";
 import type { Verification } from "../../model/answers/evidence.js";
+import { UserError } from "../../model/errors.js";
 
 export interface Jobs {
   verify: { input: { config: Config; sessionId: string; outside: OutsideCheckpoint[] }; result: Verification };
@@ -28,8 +29,8 @@ export type ToThread =
 export type FromThread =
   { query: number; text: string; values?: unknown[] } | { result: unknown } | { trouble: Trouble };
 
-export const troubleOf = (error: Error): Trouble => ({ ...error, name: error.name, message: error.message });
-export const errorOf = (trouble: Trouble): Error => Object.assign(new Error(), trouble);
+export const troubleOf = (error: Error): Trouble => ({ ...error, name: error instanceof UserError ? UserError.name : error.name, message: error.message });
+export const errorOf = (trouble: Trouble): Error => Object.assign(trouble.name === UserError.name ? new UserError() : new Error(), trouble);
 
 // Unlike postMessage alone, these keep a Buffer a Buffer.
 export const pack = (message: ToThread | FromThread): Uint8Array => serialize(message);
