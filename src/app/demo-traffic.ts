@@ -14,8 +14,9 @@ const WAVES = [
     plant: INCIDENT_NAMES,
   },
   { ago: 7 * 60, spread: 7 * 60, concurrency: 7, sessions: 8, steps: 500, failureRate: 0.004 },
-  { ago: 15 * 60, sessions: 3, steps: 120, outage: [0.1, 6], hosts: 1 },
-  { ago: 3 * 60, sessions: 10, steps: 400, outage: [0.1, 14], hosts: 2 },
+  { ago: 15 * 60, sessions: 3, steps: 120, outage: [0.1, 4], hosts: 1 },
+  { ago: 3 * 60, sessions: 10, steps: 400, outage: [0.1, 9], hosts: 2 },
+  { ago: 20, spread: 15, sessions: 3, steps: 90 },
 ] satisfies (SimulateOptions & { ago: number })[];
 
 /** The one rule that raises nothing until it is told what is sensitive. */

@@ -12,6 +12,7 @@ import { leaks, poisoned, SECRET } from "../support/canary.js";
 import { eventually, scratch } from "../support/cli.js";
 import { report, serve } from "../support/http.js";
 import { fileOf, KEY, Ledger, query, traffic, withDatabase } from "../support/ledger.js";
+import { freshName } from "../support/services.js";
 
 const CALL = "steps/toolCallRequest";
 const ODD_IDS = ["..", ".", "a/../b", "100%25 +sure?#&x=1", '"quoted"\r\nheader: <b>', "é😀".repeat(80)];
@@ -73,7 +74,11 @@ beforeAll(async () => {
     auditor = await createToken(tokenTable(database), "auditor", ["content"]);
     sender = await createToken(tokenTable(database), "sender", ["ingest"]);
   });
-  worker = await serve([...ledger.args, "--port", "0", "--ocsf-file", ocsfFile], {
+  const role = freshName();
+  await query(ledger.url, `create role ${role} login password '${role}'`);
+  await ledger.must("migrate", "--worker-role", role);
+  const asWorker = Object.assign(new URL(ledger.url), { username: role, password: role }).href;
+  worker = await serve([...new Ledger(asWorker, ledger.dataDir).args, "--port", "0", "--ocsf-file", ocsfFile], {
     ACS_TRAIL_PUBLIC_URL: "https://soc.example/acs",
     ACS_TRAIL_HTTP_QUERY_TIMEOUT_SECONDS: "600",
     ACS_TRAIL_CHECKPOINT_SEND_EVERY_SECONDS: "0",

@@ -29,8 +29,13 @@ export type ToThread =
 export type FromThread =
   { query: number; text: string; values?: unknown[] } | { result: unknown } | { trouble: Trouble };
 
-export const troubleOf = (error: Error): Trouble => ({ ...error, name: error instanceof UserError ? UserError.name : error.name, message: error.message });
-export const errorOf = (trouble: Trouble): Error => Object.assign(trouble.name === UserError.name ? new UserError() : new Error(), trouble);
+export const troubleOf = (error: Error): Trouble => ({
+  ...error,
+  name: error instanceof UserError ? UserError.name : error.name,
+  message: error.message,
+});
+export const errorOf = (trouble: Trouble): Error =>
+  Object.assign(trouble.name === UserError.name ? new UserError() : new Error(), trouble);
 
 // Unlike postMessage alone, these keep a Buffer a Buffer.
 export const pack = (message: ToThread | FromThread): Uint8Array => serialize(message);
