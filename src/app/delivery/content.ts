@@ -96,7 +96,7 @@ async function* records(sql: Sql, searches: Search[], which: "record" | "request
   }
 }
 
-function requestIn(message: Message): JsonObject | undefined {
+export function requestIn(message: Message): JsonObject | undefined {
   if (message.kind === "exchange") return message.request;
   return message.kind === "request" || message.kind === "logged_request" ? message.envelope : undefined;
 }
