@@ -42,11 +42,16 @@ function withFilters(command: Command, ...names: (keyof typeof FILTERS)[]): Comm
   return command;
 }
 
-const withOutput = (command: Command): Command =>
+export const timeout = () =>
+  new Option("--timeout <seconds>", "how long Postgres may take over one statement; 0 is no limit")
+    .argParser(seconds)
+    .default(60);
+
+export const withOutput = (command: Command): Command =>
   command
     .addOption(from())
     .option("--limit <count>", "how many to list, or all (default: a screenful; all as JSON or CSV)", limit)
-    .option("--timeout <seconds>", "how long Postgres may take over one statement; 0 is no limit", seconds, 60)
+    .addOption(timeout())
     .addOption(json())
     .addOption(new Option("--csv", "print the result as CSV").conflicts("json"));
 
