@@ -5,12 +5,24 @@ services:
   # Runs once, as the owner, so that the worker's role never has the right to change evidence.
   migrate:
     build: .
-    command: [migrate, --worker-role, acs_trail_worker]
-    environment:
+    command: [migrate, --worker-role, acs_trail_worker, --reader-role, grafana]
+    environment: &owner
       ACS_TRAIL_DATABASE_URL: postgres://acs_trail:acs_trail@postgres:5432/acs_trail
     depends_on:
       postgres:
         condition: service_healthy
+
+  # Makes Prometheus's token and the console's. "docker compose logs tokens" shows the console's link.
+  tokens:
+    build: .
+    entrypoint: [sh, /etc/acs-trail/tokens.sh]
+    environment: *owner
+    volumes:
+      - tokens:/data
+      - ./deploy/tokens.sh:/etc/acs-trail/tokens.sh:ro
+    depends_on:
+      migrate:
+        condition: service_completed_successfully
 
   worker:
     build: .
@@ -23,8 +35,13 @@ services:
       ACS_TRAIL_KAFKA_BROKERS: kafka:19092
       ACS_TRAIL_DATA_DIR: /data
       ACS_TRAIL_OCSF_FILE: /data/ocsf.jsonl
+      ACS_TRAIL_HOST: 0.0.0.0
+      ACS_TRAIL_PORT: 8780
+      ACS_TRAIL_PUBLIC_URL: http://127.0.0.1:8780
       OTEL_EXPORTER_OTLP_ENDPOINT: http://collector:4317
       OTEL_EXPORTER_OTLP_PROTOCOL: grpc
+    ports:
+      - 127.0.0.1:8780:8780
     volumes:
       - worker:/data
     depends_on:
@@ -102,18 +119,45 @@ services:
     ports:
       - 127.0.0.1:16686:16686
 
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    ports:
+      - 127.0.0.1:9090:9090
+    volumes:
+      - prometheus:/prometheus
+      - tokens:/tokens:ro
+      - ./deploy/prometheus.yaml:/etc/prometheus/prometheus.yml:ro
+      - ./dashboards/prometheus/alerts.yml:/etc/acs-trail/alerts.yml:ro
+    depends_on:
+      tokens:
+        condition: service_completed_successfully
+
   grafana:
     image: grafana/grafana:12.2.1
     restart: unless-stopped
+    environment:
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/acs-trail/dashboards/decisions.json
     ports:
       - 127.0.0.1:3000:3000
     volumes:
       - grafana:/var/lib/grafana
       - ./deploy/grafana-datasources.yaml:/etc/grafana/provisioning/datasources/acs-trail.yaml:ro
-    depends_on: [jaeger, postgres]
+      - ./deploy/grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/acs-trail.yaml:ro
+      - ./dashboards/grafana:/etc/acs-trail/dashboards:ro
+    depends_on:
+      jaeger:
+        condition: service_started
+      prometheus:
+        condition: service_started
+      migrate:
+        condition: service_completed_successfully
 
 volumes:
   worker:
   kafka:
   postgres:
+  tokens:
+  prometheus:
   grafana:

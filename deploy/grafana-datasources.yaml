@@ -14,5 +14,14 @@ datasources:
     jsonData:
       database: acs_trail
       sslmode: disable
+      postgresVersion: 1500
+      maxOpenConns: 4
     secureJsonData:
       password: grafana
+  - name: Prometheus
+    uid: acs-trail-prometheus
+    type: prometheus
+    access: proxy
+    url: http://prometheus:9090
+    jsonData:
+      timeInterval: 15s

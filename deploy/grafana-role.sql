@@ -1,2 +1,3 @@
--- Anyone who can edit a panel can run SQL, so Grafana gets a role that cannot change the ledger.
-CREATE ROLE grafana LOGIN PASSWORD 'grafana' IN ROLE pg_read_all_data;
+-- Anyone who can open Grafana can run SQL. "acs-trail migrate --reader-role" lets this role read the schema acs alone.
+CREATE ROLE grafana LOGIN PASSWORD 'grafana';
+ALTER ROLE grafana SET statement_timeout = '30s';
