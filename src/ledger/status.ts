@@ -68,11 +68,7 @@ export const readStatus = (database: Database): Promise<LedgerStatus> =>
         `select o.key as name, sum(o.value::bigint)::bigint as count
          from ledger.sessions, json_each_text(outcomes::json) o group by 1 order by 1`,
       ),
-      findings: await counts(
-        `select rule as name, count(*) from (select distinct on (session_key, rule, episode) rule, change
-           from ledger.findings order by session_key, rule, episode, record desc) latest
-         where change <> 'retracted' group by 1 order by 1`,
-      ),
+      findings: await counts("select rule as name, count(*) from acs.findings group by 1 order by 1"),
       quarantine: await counts("select code as name, count(*) from ledger.quarantine group by 1 order by 1"),
       streams: await sql.query(
         `select name, nullif(next, $1) as next, updated_at from ledger.streams
