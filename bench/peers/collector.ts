@@ -15,8 +15,8 @@ import type { Workload } from "../workload.js";
 import { logStatements } from "./ottl.js";
 
 const MANIFEST = join(import.meta.dirname, "collector-builder.yaml");
-/** It collects garbage only as it nears the memory that acs-trail's worker may use. */
-const GO_RUNTIME = { GOGC: "off", GOMEMLIMIT: "512MiB" };
+/** It trades memory for fewer garbage collections. */
+const GO_RUNTIME = { GOGC: "400" };
 
 export async function collectorFromKafka(load: Workload, ours?: Sample) {
   const kafka = {

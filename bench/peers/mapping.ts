@@ -1,7 +1,8 @@
 // acs-trail's step and decision events, as templates that each peer's language is made from. They follow the tables in
 // mappings/, and leave out what needs a key or a session's state, the masking of credentials, and all bounds on length.
 
-import { type Activity, type Attribute, ocsfTable, otelTable, PRODUCT } from "../../src/map/tables.js";
+import { baseEvent, type EventCode } from "../../src/map/ocsf-base.js";
+import { type Activity, type Attribute, ocsfTable, otelTable } from "../../src/map/tables.js";
 import { MCP_TOOL_CALLS } from "../../src/simulate/messages.js";
 
 /** A value that comes from the record. Paths are those of the tables. */
@@ -50,31 +51,16 @@ const correlation = joined(session, ":", request);
 const agentOf = (id: Source) => ({ uid: text(id), type_id: 99, type: "AI Agent" });
 const agent = agentOf(agentId);
 const actor = { user: agent, session: { uid: text(session) } };
-const SEVERITIES = ["Unknown", "Informational", "Low", "Medium", "High", "Critical"];
 
-function base(code: string, row: Activity, time: Variable, severity: number) {
-  const { name, category, category_name, profiles } = ocsfTable.classes[row.class];
-  return {
-    time: json(variable(time)),
-    class_uid: row.class,
-    class_name: name,
-    category_uid: category,
-    category_name,
-    activity_id: row.activity.id,
-    activity_name: row.activity.name,
-    type_uid: row.class * 100 + row.activity.id,
-    severity_id: severity,
-    severity: SEVERITIES[severity],
-    metadata: {
-      uid: joined(variable("uid"), `-${code}`),
-      event_code: code,
-      correlation_uid: correlation,
-      tenant_uid: optional(param("tenant_id")),
-      version: ocsfTable.ocsf_version,
-      product: PRODUCT,
-      profiles,
-    },
+function base(code: EventCode, row: Activity, time: Variable, severity: number) {
+  const constants = baseEvent(code, { uid: "" }, row, 0, severity);
+  const metadata = {
+    ...constants.metadata,
+    uid: joined(variable("uid"), `-${code}`),
+    correlation_uid: correlation,
+    tenant_uid: optional(param("tenant_id")),
   };
+  return { ...constants, time: json(variable(time)), metadata };
 }
 
 const ABOUT = {
