@@ -23,6 +23,8 @@ export const SIGNS = [
   "producer_deterministic",
   "ml_dsa_offered",
   "ml_dsa_not_offered",
+  "registered",
+  "registration_lacking",
 ] as const;
 export type Sign = (typeof SIGNS)[number];
 

@@ -23,12 +23,19 @@ const DATA_FIELDS = new Map<string, (payload: Payload) => (Json | undefined)[]>(
 
 export const carriesContent = (method: string): boolean => DATA_FIELDS.has(method);
 
-function provenanceSigns(fields: (Json | undefined)[], member: string): number {
+const ON_DATA = { member: "provenance", present: SIGN.provenance, lacking: SIGN.provenance_lacking };
+const ON_COMPONENTS = {
+  member: "registration_provenance",
+  present: SIGN.registered,
+  lacking: SIGN.registration_lacking,
+};
+
+function provenanceSigns(fields: (Json | undefined)[], { member, present, lacking }: typeof ON_DATA): number {
   let signs = 0;
   for (const field of fields) {
     const provenance = asObject(field)[member];
     const isWhole = isObject(provenance) && provenance.provenance_id && provenance.origin;
-    signs |= isWhole ? SIGN.provenance : SIGN.provenance_lacking;
+    signs |= isWhole ? present : lacking;
   }
   return signs;
 }
@@ -39,9 +46,9 @@ export function requestExhibit(method: string, params: JsonObject): Exhibit {
   const payload = asObject(params.payload);
   const algorithms = algorithmOf(params);
   const fields = DATA_FIELDS.get(method);
-  if (fields) return { signs: provenanceSigns(fields(payload), "provenance"), algorithms };
+  if (fields) return { signs: provenanceSigns(fields(payload), ON_DATA), algorithms };
   if (method === AGBOM_SNAPSHOT || method === AGBOM_CHANGED)
-    return { signs: provenanceSigns(declaredIn(payload), "registration_provenance"), algorithms };
+    return { signs: provenanceSigns(declaredIn(payload), ON_COMPONENTS), algorithms };
   if (method !== HELLO)
     return { signs: method === SESSION_END && payload.reason === "completed" ? SIGN.completed : 0, algorithms };
   return {
