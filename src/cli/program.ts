@@ -5,6 +5,7 @@ import { declareCustody } from "./declare/custody.js";
 import { declareDelivery } from "./declare/delivery.js";
 import { declareIntake } from "./declare/intake.js";
 import { declareQueries } from "./declare/queries.js";
+import { declareReports } from "./declare/reports.js";
 import { json, listed, number, repeated, running } from "./declare/shared.js";
 import { declareShip } from "./declare/ship.js";
 
@@ -130,6 +131,7 @@ program
   .action(running(async () => (await import("./commands/quarantine.js")).quarantine));
 
 declareQueries(program);
+declareReports(program);
 declareShip(program);
 declareIntake(program);
 declareDelivery(program);

@@ -12,12 +12,18 @@ const DENY = { deny: {} };
 const REWRITE = { modify: { modifications: { modified_content: "Some of this content was withheld by policy." } } };
 const NOTES = { name: "notes", scope: "user" };
 
+/** acs-provenance wants to know who declared each component. */
+function registered({ profile }: Agent, component: JsonObject): JsonObject {
+  const registration_provenance = { provenance_id: `declared:${component.id}`, origin: "system" };
+  return profile.tracksProvenance ? { ...component, registration_provenance } : component;
+}
+
 export function takeInventory(agent: Agent): void {
   const { agentId, name } = agent.profile;
   const agbom = {
     agbom_version: ACS_WIRE_VERSION,
     agent: { agent_id: agentId, name },
-    components: componentsOf(agent.profile),
+    components: componentsOf(agent.profile).map((component) => registered(agent, component)),
   };
   const hashed = { ...agbom, agbom_hash: sha256Hex(canonical(agbom)) };
   agent.answered("agbom/snapshot", { agbom: hashed, trigger: "session_start" });
@@ -132,7 +138,7 @@ function changeInventory(agent: Agent): void {
   const server = mcpServer("calendar");
   const payload = agent.hasExtraServer
     ? { diff: { removed: [{ id: server.id, type: server.type }] }, reason: "component_removed" }
-    : { diff: { added: [server] }, reason: "component_added" };
+    : { diff: { added: [registered(agent, server)] }, reason: "component_added" };
   if (agent.decided("agbom/changed", payload, DENY).proceeds) agent.hasExtraServer = !agent.hasExtraServer;
 }
 
