@@ -1,17 +1,8 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseTime } from "../../model/time.js";
+import { type Command, Option } from "commander";
+import { parseMoment } from "../../model/period.js";
 import { json, repeated, running } from "./shared.js";
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
-function time(value: string): number {
-  const [, amount, unit = ""] = /^(\d{1,5})([smhd])$/.exec(value) ?? [];
-  const parsed = amount === undefined ? parseTime(value) : Date.now() - Number(amount) * (UNIT_MS[unit] ?? 0);
-  if (parsed !== undefined) return parsed;
-  throw new InvalidArgumentError(
-    "Give an RFC 3339 time, such as 2027-01-02T10:00:00Z, or an age, such as 90m, 2h or 7d.",
-  );
-}
+const time = (value: string): number => parseMoment(value);
 
 export function declareDelivery(program: Command): void {
   const selecting = ["since", "until", "session"];
