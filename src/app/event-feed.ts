@@ -1,7 +1,6 @@
 import { LRUCache } from "lru-cache";
-import { type BatchEvents, readEvents } from "../ledger/cursors.js";
 import type { Database } from "../ledger/database.js";
-import type { Event } from "../model/event.js";
+import { type BatchEvents, readEvents } from "../ledger/events.js";
 import { Waker } from "./waking.js";
 
 const SHARED_EVENTS = 12_000;
@@ -32,7 +31,7 @@ export class EventFeed {
     return batches.length > 0 ? batches : readEvents(this.database, seq);
   }
 
-  async from(seq: number): Promise<Event[][]> {
+  async from(seq: number): Promise<BatchEvents["events"][]> {
     return (await this.batchesFrom(seq)).map(({ events }) => events);
   }
 

@@ -1,5 +1,3 @@
-import type { Event } from "../model/event.js";
-import { expand } from "./compression.js";
 import type { Database } from "./database.js";
 
 export const LEASE_MS = 8000;
@@ -210,31 +208,4 @@ export async function firstBatchSince(database: Database, time: number): Promise
     [new Date(time)],
   );
   return row?.seq ?? undefined;
-}
-
-/** Compressed; about ten times as much once expanded. */
-const READ_BYTES = 256 * 1024;
-
-export interface BatchEvents {
-  time: number;
-  events: Event[];
-}
-
-/** The events of up to `most` batches from `seq` on, as many as make one good read. Empty if there are none yet. */
-export async function readEvents(database: Database, seq: number, most = 500): Promise<BatchEvents[]> {
-  const rows = await database.query<{ seq: number; received_at: Date; body: Buffer }>(
-    `select seq, received_at, body from (
-       select seq, received_at, body, sum(length(body)) over (order by seq) - length(body) as before
-       from (select b.seq, b.received_at, e.body from ledger.batches b join ledger.events e on e.batch = b.id
-         where b.seq >= $1 order by b.seq limit $3) next) sized
-     where before < $2 order by seq`,
-    [seq, READ_BYTES, most],
-  );
-  const unbroken = rows.filter((row, index) => row.seq === seq + index);
-  if (unbroken.length === 0 && rows.length > 0)
-    throw new Error(`the events of batch ${seq} are missing from the ledger`);
-  return unbroken.map(({ received_at: at, body }) => ({
-    time: at.getTime(),
-    events: JSON.parse(expand(body).toString()),
-  }));
 }

@@ -7,7 +7,8 @@ import { withContent } from "./content.js";
 
 /** An event and its place in the ledger. */
 export interface Entry extends Position {
-  body: Event;
+  /** Undefined if it was erased or has expired. It then counts as filtered. */
+  body: Event | undefined;
 }
 
 /** One event's items. They are sent, counted and set aside together. */
@@ -28,7 +29,7 @@ export interface Load {
 const CONTENT_BYTES_AT_ONCE = 8 * 1024 * 1024;
 const EVENTS_AT_ONCE = 512;
 
-export const entriesOf = (batches: Event[][], first: Position): Entry[] =>
+export const entriesOf = (batches: Entry["body"][][], first: Position): Entry[] =>
   batches.flatMap((events, offset) =>
     events.map((body, event) => ({ seq: first.seq + offset, event, body })).slice(offset === 0 ? first.event : 0),
   );
@@ -83,7 +84,7 @@ const isEvent = (view: View): view is Event => view !== undefined && !(view inst
 
 async function viewsOf(entries: Entry[], { policy = {} }: ConfiguredSink, database: Database): Promise<View[]> {
   const { filter, content } = policy;
-  const views = entries.map(({ body }) => (filter ? attempt(() => filter(body)) : body));
+  const views = entries.map(({ body }) => (body && filter ? attempt(() => filter(body)) : body));
   if (!content) return views;
   const filled = (await withContent(database, views.filter(isEvent), content)).values();
   return views.map((view) => (isEvent(view) ? filled.next().value : view));

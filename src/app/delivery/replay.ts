@@ -7,12 +7,12 @@ import {
   openSetAside,
   type Position,
   type Progress,
-  readEvents,
   type SetAside,
   type Settlement,
   settleSetAside,
 } from "../../ledger/cursors.js";
 import type { Database } from "../../ledger/database.js";
+import { readEvents } from "../../ledger/events.js";
 import { UserError } from "../../model/errors.js";
 import type { Event } from "../../model/event.js";
 import type { Log } from "../../model/log.js";
@@ -72,7 +72,7 @@ export class Replayer {
     const end = await batchCount(this.database);
     for await (const entries of this.#read(await this.#firstBatch(selection, end), end)) {
       const { delivered, filtered, items, setAside } = await this.#carry(
-        entries.filter(({ body }) => isSelected(body)),
+        entries.filter(({ body }) => body && isSelected(body)),
       );
       this.#add({ delivered, filtered, items, refused: countOf(setAside), reason: setAside.at(-1)?.reason ?? "" });
     }
