@@ -68,7 +68,7 @@ let [reader, auditor, sender]: string[] = [];
 beforeAll(async () => {
   ledger = await Ledger.fresh();
   const files = [usual.lines, ...canaries.map(({ lines }) => lines), odd.flatMap(nativeLines), told.lines];
-  expect((await ledger.run("ingest", ...files.map((lines) => fileOf(lines)))).status).toBe(0);
+  await ledger.must("ingest", ...files.map((lines) => fileOf(lines)));
   reader = (await ledger.run("tokens", "create", "reader", "--rights", "read")).stdout.trim();
   await withDatabase(ledger.url, async (database) => {
     auditor = await createToken(tokenTable(database), "auditor", ["content"]);
