@@ -27,7 +27,7 @@ export const verificationAnswer = z.object({
   passed: z.boolean().describe("`verify --session` would exit 0: the session is verified, and the log has no fault"),
   session: z.object({
     session_id: z.string(),
-    verdict: z.string().describe("As `verify` gives it, such as verified, incomplete, unverifiable or broken"),
+    verdict: z.string().describe("As `verify` gives it, such as verified, incomplete, unverifiable, broken or erased"),
     steps: count,
     checks: z.record(z.enum(CHECKS), z.string()).describe("A verdict for each check, or not_checked"),
     faults: z.array(fault).describe("The first explains the verdict"),

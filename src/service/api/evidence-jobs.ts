@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { parentPort } from "node:worker_threads";
-import { bundleLines } from "../../app/bundle.js";
+import { bundleLines, ContentGone } from "../../app/bundle.js";
 import { loadChecking } from "../../app/checking.js";
 import { loadTrust } from "../../app/trust.js";
 import { verifyLedger } from "../../app/verify/ledger.js";
@@ -59,7 +59,7 @@ async function bundle({ sessionId, subagents, fd }: Jobs["bundle"]["input"]): Pr
       bytes += text.length;
     }
   } catch (error) {
-    throw error instanceof UserError ? new Refusal(409, error.message) : error;
+    throw error instanceof UserError ? new Refusal(error instanceof ContentGone ? 410 : 409, error.message) : error;
   }
   return { sessionIds, bytes, sha256: hash.digest("hex") };
 }

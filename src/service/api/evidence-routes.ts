@@ -8,6 +8,7 @@ import type { Config } from "../../app/config/schema.js";
 import { anchorSettings } from "../../app/open.js";
 import { stepContent } from "../../app/step/detail.js";
 import { loadTrust } from "../../app/trust.js";
+import { readCustody } from "../../ledger/custody.js";
 import type { Database } from "../../ledger/database.js";
 import { findSession } from "../../ledger/lookups.js";
 import { type Notice, recordNotice } from "../../ledger/notices.js";
@@ -15,6 +16,7 @@ import { bundleQuery, verificationAnswer } from "../../model/answers/evidence.js
 import { sessionQuery } from "../../model/answers/sessions.js";
 import { stepContentAnswer, stepQuery } from "../../model/answers/step-detail.js";
 import { quoted } from "../../model/text.js";
+import { Refusal } from "../../sources/http/refusal.js";
 import { EvidenceThreads } from "./evidence-threads.js";
 import { Lane } from "./lane.js";
 import { bytesAs } from "./openapi.js";
@@ -58,6 +60,7 @@ export function addEvidenceRoutes(server: FastifyInstance, reads: Reads, config:
     },
     (ids, reply) =>
       reads.run("query", reply, async (database) => {
+        if ((await readCustody(database)).erasureOf(ids.session)) throw new Refusal(410, "The session was erased.");
         const content = (await database.snapshot((sql) => stepContent(sql, ids))) ?? noSuch("step");
         await recordRead(database, reply, ids.session, { what: "step", request_id: ids.request });
         return content;
