@@ -160,11 +160,11 @@ create table ledger.step_kinds (
 );
 create index step_kinds_digest on ledger.step_kinds (digest);
 
+-- Agents and hosts.
 create table ledger.step_actors (
   id bigint generated always as identity primary key,
   digest bytea not null,
-  agent_id text,
-  host text,
+  name text not null,
   -- The step names no agent, as a failure report does not, so this is its session's.
   inferred boolean not null
 );
@@ -175,7 +175,8 @@ create table ledger.steps (
   session_key bigint not null,
   at timestamptz not null,
   kind bigint not null,
-  actor bigint not null,
+  agent_key bigint,
+  host_key bigint,
   elapsed_ms double precision,
   record integer not null,
   payload_bytes integer,

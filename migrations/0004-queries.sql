@@ -1,10 +1,12 @@
 -- What queries need: indexes, counts of steps, and the schema `acs`. docs/sql.md describes that schema.
 
--- Postgres stores a repeated key once, so these two cost about 7 bytes a step.
+-- Postgres stores a repeated key once, so these three cost about 7 bytes a step each.
 create index steps_session on ledger.steps (session_key, date_bin('1 minute', at, timestamptz 'epoch'));
-create index steps_kind on ledger.steps (kind, actor);
+create index steps_kind on ledger.steps (kind, agent_key);
+create index steps_host on ledger.steps (host_key) where host_key is not null;
 create index steps_at on ledger.steps (at);
-create index steps_failed on ledger.steps (at) include (session_key, kind, actor) where failure is not null;
+create index steps_failed on ledger.steps (at)
+  include (session_key, kind, agent_key, host_key) where failure is not null;
 create index steps_failed_in_session on ledger.steps (session_key) where failure is not null;
 create index steps_subagent on ledger.steps (subagent) where subagent is not null;
 
@@ -38,8 +40,8 @@ begin
     select n, line, w.digest, (select id from ledger.step_actors where digest = w.digest limit 1) as id
     from string_to_table(actor_lines, e'\n') with ordinality as l(line, n), sha256(convert_to(line, 'utf8')) as w(digest)),
   added as (
-    insert into ledger.step_actors (digest, agent_id, host, inferred)
-    select digest, line::json ->> 'agent_id', line::json ->> 'host', (line::json ->> 'inferred')::boolean
+    insert into ledger.step_actors (digest, name, inferred)
+    select digest, line::json ->> 'name', (line::json ->> 'inferred')::boolean
     from wanted where id is null returning id, digest)
   select array_agg(id order by n) into actors
   from (select min(n) as n, min(id) as id from (
@@ -49,17 +51,12 @@ end $$;
 -- A failure report can come before the request that names its session's agent.
 create function ledger.infer_agent() returns trigger language plpgsql
 security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
-declare
-  nameless record;
-  named bigint;
 begin
-  for nameless in select id, host from ledger.step_actors
-    where id = any(array(select distinct actor from ledger.steps where session_key = new.key)) and agent_id is null
-  loop
-    select actors[1] into named from ledger.name_ids('',
-      json_strip_nulls(json_build_object('agent_id', new.agent_id, 'host', nameless.host, 'inferred', true))::text);
-    update ledger.steps set actor = named where session_key = new.key and actor + 0 = nameless.id;
-  end loop;
+  if exists (select from ledger.steps where session_key = new.key and agent_key + 0 is null) then
+    update ledger.steps set agent_key = (select actors[1] from ledger.name_ids('',
+        format('{"name":%s,"inferred":true}', to_json(new.agent_id))))
+    where session_key = new.key and agent_key + 0 is null;
+  end if;
   return null;
 end $$;
 revoke all on function ledger.infer_agent from public;
@@ -71,60 +68,61 @@ create function ledger.forget_unused_names() returns void language plpgsql as $$
 begin
   perform pg_advisory_xact_lock(hashtext('acs-trail names'));
   delete from ledger.step_kinds k where not exists (select from ledger.steps where kind = k.id);
-  delete from ledger.step_actors a where not exists (select from ledger.steps where actor = a.id);
+  delete from ledger.step_actors a where not exists (select from ledger.steps where agent_key = a.id)
+    and not exists (select from ledger.steps where host_key = a.id);
 end $$;
 revoke all on function ledger.forget_unused_names from public;
 
--- How many rows of ledger.steps each minute has by kind (`grain` 60), and each hour by kind and actor (3600).
--- A count is the sum of its entries in all rows. Writers only add rows, so none waits for another.
+-- How many rows of ledger.steps there are of each kind: in each minute (`axis` 'time'), and in each hour for each
+-- 'agent' and each 'host'. A count is the sum of its entries in all rows. Writers add rows, so none waits for another.
 create table ledger.step_counts (
   at timestamptz not null,
-  grain integer not null,
   size integer not null,
+  axis text not null,
   kinds bigint[] not null,
-  actors bigint[],
+  actors bigint[] not null,
   counts integer[] not null
 );
-create index step_counts_at on ledger.step_counts (grain, at);
+create index step_counts_at on ledger.step_counts (axis, at);
 
 create function ledger.count_steps() returns trigger language plpgsql
 security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 declare
   sign integer := tg_argv[0];
-  grains integer[];
+  axes text[];
   starts timestamptz[];
 begin
-  with minutes as (
-    select date_bin('1 minute', at, 'epoch') as at, kind, actor, sign * count(*) as n from changed group by 1, 2, 3),
-  entries as (
-    select at, 60 as grain, kind, null::bigint as actor, sum(n) as n from minutes group by at, kind
-    union all select date_bin('1 hour', at, 'epoch'), 3600, kind, actor, sum(n) from minutes group by 1, kind, actor),
+  with entries as (
+    select date_bin('1 minute', at, 'epoch') as at, 'time' as axis, kind, null::bigint as actor, count(*) as n
+    from changed group by 1, kind
+    union all select date_bin('1 hour', at, 'epoch'), 'agent', kind, agent_key, count(*) from changed group by 1, 3, 4
+    union all select date_bin('1 hour', at, 'epoch'), 'host', kind, host_key, count(*) from changed group by 1, 3, 4),
   added as (
     insert into ledger.step_counts
-    select at, grain, count(*), array_agg(kind), array_agg(actor) filter (where grain = 3600), array_agg(n)
-    from entries group by at, grain returning at, grain)
-  select array_agg(grain), array_agg(at) into grains, starts from added;
+    select at, count(*), axis, array_agg(kind), array_agg(actor), array_agg(sign * n)
+    from entries group by at, axis returning at, axis)
+  select array_agg(axis), array_agg(at) into axes, starts from added;
 
   -- A row is merged once the smaller ones together are as large, so an entry is rewritten only a few times.
   -- Rows that another writer is merging are left to it.
   with sized as (
-    select c.ctid as place, t.grain, t.at, c.size, row_number() over smaller as n, sum(c.size) over smaller as total
-    from unnest(grains, starts) as t(grain, at),
-      lateral (select ctid, size from ledger.step_counts where grain = t.grain and at = t.at offset 0) c
-    window smaller as (partition by t.grain, t.at order by c.size rows unbounded preceding)),
+    select c.ctid as place, t.axis, t.at, c.size, row_number() over smaller as n, sum(c.size) over smaller as total
+    from unnest(axes, starts) as t(axis, at),
+      lateral (select ctid, size from ledger.step_counts where axis = t.axis and at = t.at offset 0) c
+    window smaller as (partition by t.axis, t.at order by c.size rows unbounded preceding)),
   due as (
-    select place, n, max(n) filter (where n >= 3 and total >= 2 * size) over (partition by grain, at) as last from sized),
+    select place, n, max(n) filter (where n >= 3 and total >= 2 * size) over (partition by axis, at) as last from sized),
   merged as (
     delete from ledger.step_counts where ctid = any(array(
       select ctid from ledger.step_counts where ctid = any(array(select place from due where n <= last))
       for update skip locked))
     returning *)
   insert into ledger.step_counts
-  select at, grain, count(*), array_agg(kind), array_agg(actor) filter (where grain = 3600), array_agg(n)
-  from (select at, grain, kind, actor, sum(n) as n
-    from (select at, grain, unnest(kinds) as kind, unnest(actors) as actor, unnest(counts) as n from merged) listed
-    group by at, grain, kind, actor having sum(n) <> 0) entries
-  group by at, grain;
+  select at, count(*), axis, array_agg(kind), array_agg(actor), array_agg(n)
+  from (select at, axis, kind, actor, sum(n) as n
+    from (select at, axis, unnest(kinds) as kind, unnest(actors) as actor, unnest(counts) as n from merged) listed
+    group by at, axis, kind, actor having sum(n) <> 0) entries
+  group by at, axis;
   return null;
 end $$;
 revoke all on function ledger.count_steps from public;
@@ -163,17 +161,18 @@ select id as kind, type, method, tool, decision, outcome, ran, approver, approva
 -- A row with no outcome is of a call that only a result or an approval names.
 from ledger.step_kinds where outcome is not null;
 
-create view acs.actors as select id as actor, agent_id, host from ledger.step_actors;
+create view acs.actors as select id as actor, name from ledger.step_actors;
 
 create view acs.steps as
 select e.id as session_id, nullif(coalesce(s.request_text, s.pair::text), '') as request_id, s.attempt, s.at, s.record,
-  a.agent_id, a.host, coalesce(s.turn_text, s.turn::text) as turn_id,
+  a.name as agent_id, h.name as host, coalesce(s.turn_text, s.turn::text) as turn_id,
   coalesce(s.subagent, s.ref_text, s.ref::text) as ref, k.*, s.elapsed_ms, s.payload_bytes,
-  s.failure::json as failure, s.counted, s.session_key, s.pair, s.actor,
+  s.failure::json as failure, s.counted, s.session_key, s.pair, s.agent_key, s.host_key,
   date_bin('1 minute', s.at, timestamptz 'epoch') as minute
 from ledger.steps s
 join acs.kinds k using (kind)
-left join acs.actors a using (actor)
+left join acs.actors a on a.actor = s.agent_key
+left join acs.actors h on h.actor = s.host_key
 left join ledger.sessions e on e.key = s.session_key;
 
 -- Where a request id is, in any session. `pair` is the id if that is a UUID in lower case.
@@ -185,17 +184,18 @@ $$;
 
 create view acs.failures as
 select e.id as session_id, nullif(coalesce(s.request_text, s.pair::text), '') as request_id, k.failure_class as class,
-  k.outcome, k.decision, k.ran, s.at, a.agent_id, a.host, k.method, k.tool, k.policy_id, k.policy_version,
+  k.outcome, k.decision, k.ran, s.at, a.name as agent_id, h.name as host, k.method, k.tool, k.policy_id, k.policy_version,
   s.failure::json ->> 'posture' as posture, s.failure::json ->> 'reported_by' as reported_by,
   s.failure::json ->> 'detail' as detail,
   coalesce((s.failure::json ->> 'error_code')::float8, k.error_code) as error_code,
   (s.failure::json ->> 'timeout_ms')::float8 as timeout_ms,
   coalesce((s.failure::json ->> 'elapsed_ms')::float8, s.elapsed_ms) as elapsed_ms,
   coalesce(s.payload_bytes, (s.failure::json ->> 'payload_bytes')::float8) as payload_bytes,
-  k.payload_size, s.session_key, s.pair, s.kind, s.actor
+  k.payload_size, s.session_key, s.pair, s.kind, s.agent_key, s.host_key
 from ledger.steps s
 join acs.kinds k using (kind)
-left join acs.actors a using (actor)
+left join acs.actors a on a.actor = s.agent_key
+left join acs.actors h on h.actor = s.host_key
 left join ledger.sessions e on e.key = s.session_key
 where s.failure is not null and k.is_failure;
 
@@ -207,45 +207,55 @@ join acs.kinds k using (kind)
 left join ledger.sessions e on e.key = s.session_key
 where s.subagent is not null and k.type = 'step' and k.signature is distinct from 'invalid';
 
+create view acs.step_keys as select at, session_key, kind, agent_key, host_key from ledger.steps;
+
 create view acs.count_entries as
-select at, grain, unnest(kinds) as kind, unnest(actors) as actor, unnest(counts) as n from ledger.step_counts;
+select at, axis, unnest(kinds) as kind, unnest(actors) as actor, unnest(counts) as n from ledger.step_counts;
 
 create type acs.count as (at timestamptz, requests bigint, steps bigint, failures bigint, failed_open bigint, failed_closed bigint,
-  actor bigint, agent_id text, host text, kind bigint, type text, method text, tool text, decision text, outcome text,
+  agent_key bigint, agent_id text, host_key bigint, host text,
+  kind bigint, type text, method text, tool text, decision text, outcome text,
   ran text, approver text, approval text, signature text, policy_id text, policy_version text, rule_id text,
   reason_codes text[], error_code integer, payload_size text, failure_class text, is_failure boolean);
 
--- The one definition of what counts as a step and as a failure. Whole minutes or hours (`grain`, in seconds) come
--- from the stored counts, and the rest from the steps, so it is exact at any bounds and any width.
-create function acs.counts(since timestamptz, until timestamptz, width interval, grain integer, in_session bigint)
+-- The one definition of what counts as a step and as a failure. Whole minutes or hours come from the stored counts,
+-- and the rest from the steps, so it is exact at any bounds and any width. `axis` is 'time', 'agent', 'host' or 'both'.
+create function acs.counts(since timestamptz, until timestamptz, width interval, axis text, in_session bigint)
 returns setof acs.count language sql stable as $$
   with whole as not materialized (
     select
       case when stored then least(until, date_bin(size, since + size - interval '1 microsecond', 'epoch'))
         else until end as first,
       case when stored then date_bin(size, until, 'epoch') else until end as last
-    from (select grain * interval '1 second' as size,
-      in_session is null and extract(epoch from width) % grain = 0 as stored) given),
+    from (select case axis when 'time' then interval '1 minute' else interval '1 hour' end as size) grain,
+      lateral (select axis <> 'both' and in_session is null
+        and extract(epoch from width) % extract(epoch from size) = 0 as stored) given),
   summed as (
-    select date_bin(width, at, 'epoch') as at, kind, case when grain = 3600 then actor end as actor, sum(n) as n from (
-      select e.at, e.kind, e.actor, e.n from acs.count_entries e, whole
-      where e.grain = counts.grain and e.at >= first and e.at < last
-      union all select s.at, s.kind, s.actor, 1 from acs.steps s, whole
+    select date_bin(width, at, 'epoch') as at, kind, case when axis in ('agent', 'both') then agent_key end as agent_key,
+      case when axis in ('host', 'both') then host_key end as host_key, sum(n) as n
+    from (
+      select e.at, e.kind, e.actor as agent_key, e.actor as host_key, e.n from acs.count_entries e, whole
+      where e.axis = counts.axis and e.at >= first and e.at < last
+      union all select s.at, s.kind, s.agent_key, s.host_key, 1 from acs.step_keys s, whole
       where s.at >= since and s.at < first and (in_session is null or s.session_key = in_session)
-      union all select s.at, s.kind, s.actor, 1 from acs.steps s, whole
+      union all select s.at, s.kind, s.agent_key, s.host_key, 1 from acs.step_keys s, whole
       where s.at >= greatest(first, last) and s.at < until) listed
-    group by 1, 2, 3)
+    group by 1, 2, 3, 4)
   select c.at, n, n * (k.type = 'step')::integer, n * k.is_failure::integer,
     n * (k.is_failure and k.outcome = 'failed_open')::integer,
-    n * (k.is_failure and k.outcome = 'failed_closed')::integer, c.actor, a.agent_id, a.host, k.*
-  from summed c join acs.kinds k using (kind) left join acs.actors a using (actor) where n <> 0
+    n * (k.is_failure and k.outcome = 'failed_closed')::integer, c.agent_key, a.name, c.host_key, h.name, k.*
+  from summed c join acs.kinds k using (kind)
+  left join acs.actors a on a.actor = c.agent_key left join acs.actors h on h.actor = c.host_key where n <> 0
 $$;
 
 create function acs.step_counts(since timestamptz, until timestamptz, width interval default '1 minute')
-returns setof acs.count language sql stable as 'select * from acs.counts(since, until, width, 60, null)';
+returns setof acs.count language sql stable as $$ select * from acs.counts(since, until, width, 'time', null) $$;
 
 create function acs.agent_step_counts(since timestamptz, until timestamptz, width interval default '1 hour')
-returns setof acs.count language sql stable as 'select * from acs.counts(since, until, width, 3600, null)';
+returns setof acs.count language sql stable as $$ select * from acs.counts(since, until, width, 'agent', null) $$;
+
+create function acs.host_step_counts(since timestamptz, until timestamptz, width interval default '1 hour')
+returns setof acs.count language sql stable as $$ select * from acs.counts(since, until, width, 'host', null) $$;
 
 -- Each session's findings as they now stand.
 create view acs.session_findings as

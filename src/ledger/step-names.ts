@@ -2,7 +2,7 @@ import { type Decision, HELLO, PING } from "../acs/protocol.js";
 import type { Pair, StepRow } from "../model/pair.js";
 import type { Sql } from "./database.js";
 
-// What many steps share is stored once: a step's row points at its kind and its actor.
+// What many steps share is stored once: a step's row points at its kind, its agent and its host.
 
 const KIB = 1024;
 const PAYLOAD_SIZES: [below: number, name: string][] = [
@@ -54,14 +54,6 @@ export const kindOf = (row: StepRow, pair: Pair) => ({
 });
 export type Kind = ReturnType<typeof kindOf>;
 
-/** A failure report names no agent. Without its session's, the steps that ran unguarded would be no agent's. */
-export const actorOf = (row: StepRow, sessionAgent: string | undefined) => ({
-  agent_id: row.agentId ?? sessionAgent,
-  host: row.host,
-  inferred: row.agentId === undefined && sessionAgent !== undefined,
-});
-export type Actor = ReturnType<typeof actorOf>;
-
 /** A row of a dictionary. It has its id once `resolve` is done. */
 export interface Entry {
   id: number;
@@ -73,7 +65,8 @@ export class StepNames {
   readonly #actors = new Map<string, Entry>();
 
   kind = (kind: Kind): Entry => entryIn(this.#kinds, JSON.stringify(kind));
-  actor = (actor: Actor): Entry => entryIn(this.#actors, JSON.stringify(actor));
+  actor = (name: string | undefined, inferred = false): Entry | undefined =>
+    name === undefined ? undefined : entryIn(this.#actors, JSON.stringify({ name, inferred }));
 
   async resolve(sql: Sql): Promise<void> {
     if (this.#kinds.size === 0) return;

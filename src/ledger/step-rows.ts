@@ -3,14 +3,17 @@ import { isUuid } from "../model/mark.js";
 import type { Pair, StepRow } from "../model/pair.js";
 import { CopyRows } from "./copy-rows.js";
 import type { Sql } from "./database.js";
-import { type Actor, actorOf, type Entry, type Kind, kindOf, StepNames } from "./step-names.js";
+import { type Entry, type Kind, kindOf, StepNames } from "./step-names.js";
 import { packState } from "./step-state.js";
 
 type Stored<Columns> = {
   [Name in keyof Columns]: undefined extends Columns[Name] ? NonNullable<Columns[Name]> | null : Columns[Name];
 };
 
-export interface StoredStep extends Stored<Kind & Actor> {
+export interface StoredStep extends Stored<Kind> {
+  agent_id: string | null;
+  inferred: boolean | null;
+  host: string | null;
   session_key: number;
   at: Date;
   pair: string;
@@ -36,12 +39,13 @@ export interface StoredStep extends Stored<Kind & Actor> {
 export const STORED_STEPS = `select s.session_key, s.at, s.pair, s.attempt, s.record, s.payload_bytes, s.elapsed_ms,
     s.request_text as request_id, coalesce(s.turn_text, s.turn::text) as turn_id,
     coalesce(s.subagent, s.ref_text, s.ref::text) as ref, s.subagent, s.failure, s.marks, s.traits, s.counted, s.state,
-    case when a.inferred or a.agent_id is null
+    case when a.inferred or a.name is null
       then (select agent_id from ledger.sessions where key = s.session_key) end as session_agent,
-    a.agent_id, a.host, a.inferred, k.type, k.method, k.tool, k.decision, k.outcome, k.ran,
+    a.name as agent_id, a.inferred, h.name as host, k.type, k.method, k.tool, k.decision, k.outcome, k.ran,
     k.approver, k.approval, k.signature, k.policy_id, k.policy_version, k.rule_id, k.reason_codes,
     k.error_code, k.payload_size, k.failure_class, k.is_failure
-  from ledger.steps s left join ledger.step_kinds k on k.id = s.kind left join ledger.step_actors a on a.id = s.actor`;
+  from ledger.steps s left join ledger.step_kinds k on k.id = s.kind
+    left join ledger.step_actors a on a.id = s.agent_key left join ledger.step_actors h on h.id = s.host_key`;
 
 export const rowFrom = (stored: StoredStep): StepRow => ({
   requestId: (stored.request_id ?? stored.pair) || undefined,
@@ -86,30 +90,43 @@ export function isStepOf(stored: StoredStep, pair: Pair): boolean {
   );
 }
 
-const COLUMNS = `session_key, at, kind, actor, elapsed_ms, record, payload_bytes, attempt, pair, turn, turn_text, ref,
-  ref_text, subagent, request_text, failure, marks, state, traits, counted`;
+const COLUMNS = `session_key, at, kind, agent_key, host_key, elapsed_ms, record, payload_bytes, attempt, pair, turn,
+  turn_text, ref, ref_text, subagent, request_text, failure, marks, state, traits, counted`;
+
+interface NewStep {
+  sessionKey: number;
+  pair: Pair;
+  index: number;
+  row: StepRow;
+  kind: Entry;
+  agent: Entry | undefined;
+  host: Entry | undefined;
+}
 
 /** The rows that one transaction adds. */
 export class NewSteps {
   readonly #names = new StepNames();
-  readonly #rows: { sessionKey: number; pair: Pair; index: number; row: StepRow; kind: Entry; actor: Entry }[] = [];
+  readonly #rows: NewStep[] = [];
 
   add(sessionKey: number, sessionAgent: string | undefined, pair: Pair): void {
     for (const [index, row] of pair.rows.entries()) {
-      const [kind, actor] = [this.#names.kind(kindOf(row, pair)), this.#names.actor(actorOf(row, sessionAgent))];
-      this.#rows.push({ sessionKey, pair, index, row, kind, actor });
+      const kind = this.#names.kind(kindOf(row, pair));
+      // A failure report names no agent. Without its session's, the steps that ran unguarded would be no agent's.
+      const agent = this.#names.actor(row.agentId ?? sessionAgent, row.agentId === undefined);
+      this.#rows.push({ sessionKey, pair, index, row, kind, agent, host: this.#names.actor(row.host) });
     }
   }
 
   async send(sql: Sql): Promise<void> {
     await this.#names.resolve(sql);
     const rows = new CopyRows(`ledger.steps (${COLUMNS})`);
-    for (const { sessionKey, pair, index, row, kind, actor } of this.#rows) {
+    for (const { sessionKey, pair, index, row, kind, agent, host } of this.#rows) {
       const subagent = subagentOf(row);
       const { marks, state } = packState(pair, index);
       const traits = pair.attempts[index]?.traits;
-      rows.row().bigint(sessionKey).time(row.time).bigint(kind.id).bigint(actor.id).double(row.elapsedMs);
-      rows.integer(row.record).integer(row.payloadBytes).smallint(index).uuid(pair.key);
+      rows.row().bigint(sessionKey).time(row.time).bigint(kind.id);
+      for (const actor of [agent, host]) actor ? rows.bigint(actor.id) : rows.text(undefined);
+      rows.double(row.elapsedMs).integer(row.record).integer(row.payloadBytes).smallint(index).uuid(pair.key);
       addId(rows, row.turnId);
       addId(rows, subagent === undefined ? row.ref : undefined);
       rows

@@ -3,7 +3,7 @@ import type { FailureCounts } from "../../model/answers/failures.js";
 import type { Figures } from "../../model/answers/overview.js";
 import type { StepGroup } from "../../model/answers/steps.js";
 import type { Sql } from "../database.js";
-import { askedType, match, namesActor, type Selection } from "./selection.js";
+import { askedType, match, type Selection } from "./selection.js";
 import { select, selectOne, Where } from "./where.js";
 
 export type Tally = Omit<FailureCounts, "rate" | "bypass_rate">;
@@ -40,9 +40,10 @@ const KEYS = {
 /** What follows `from`: the counts of the selected steps. */
 export async function countsOf(sql: Sql, where: Where, selection: Selection, { by, intervalMs }: Grouping = {}) {
   const width = intervalMs === undefined ? ALL_TIME : where.value(`${intervalMs / 1000} seconds`, "text::interval");
-  const grain = namesActor(selection) || by === "agent" || by === "host" ? 3600 : 60;
+  const [ofAgent, ofHost] = (["agent", "host"] as const).map((name) => by === name || selection[name] !== undefined);
+  const axis = ofAgent ? (ofHost ? "both" : "agent") : ofHost ? "host" : "time";
   const session = selection.sessionKey === undefined ? "null" : where.value(selection.sessionKey, "bigint");
-  const counts = `acs.counts(${where.bounds(selection)}, ${width}, ${grain}, ${session})`;
+  const counts = `acs.counts(${where.bounds(selection)}, ${width}, '${axis}', ${session})`;
   return `${counts} where ${await match(sql, where, selection)}`;
 }
 

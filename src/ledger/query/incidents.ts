@@ -50,11 +50,14 @@ export async function blastRadius(sql: Sql, selection: Selection): Promise<Radiu
   return selectOne(
     sql,
     `with failed as (
-       select * from (select kind, actor, count(*) as n, min(at) as first_at, max(at) as last_at
-         from acs.failures where ${where} group by 1, 2) counts join acs.kinds using (kind) join acs.actors using (actor))
+       select n, first_at, last_at, k.*, name as agent_id from (
+         select kind, agent_key, count(*) as n, min(at) as first_at, max(at) as last_at
+         from acs.failures where ${where} group by 1, 2) counts
+       join acs.kinds k using (kind) left join acs.actors on actor = agent_key),
+     hit as (select distinct session_key, host_key from acs.failures where ${where})
      select min(first_at) as first_at, max(last_at) as last_at, count(distinct agent_id) as agents,
-       count(distinct host) as hosts,
-       (select count(*) from (select distinct session_key from acs.failures where ${where}) hit) as sessions,
+       (select count(distinct name) from acs.actors where actor in (select host_key from hit)) as hosts,
+       (select count(distinct session_key) from hit) as sessions,
        ${commonest("failure_class")} as classes, ${commonest("agent_id")} as top_agents,
        ${list(unguarded)} as unguarded, ${list(shares)} as shares
      from failed`,

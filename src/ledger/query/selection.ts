@@ -30,23 +30,30 @@ function matchKind(where: Where, selection: Selection, classColumn: string): Whe
   return where.equal({ [classColumn]: selection.class });
 }
 
-const matchActor = (where: Where, { agent, host }: Selection) => where.equal({ agent_id: agent, host });
-
 /**
  * Adds all but the period and the session. Names are looked up first: only from their ids can the planner tell a
  * rare tool, which it should find by index, from a common one.
  */
 export async function match(sql: Sql, where: Where, selection: Selection, classColumn = "failure_class") {
-  for (const [column, add] of [
-    ["kind", matchKind],
-    ["actor", matchActor],
+  const byId = async (column: string, from: string, named: Where) => {
+    if (named.values.length === 0) return true;
+    const ids = await select<{ id: number }>(sql, `select ${from} where ${named} limit ${MAX_IDS + 1}`, named);
+    if (ids.length <= MAX_IDS)
+      where.and(
+        `${column} = any(${where.value(
+          ids.map(({ id }) => id),
+          "bigint[]",
+        )})`,
+      );
+    return ids.length <= MAX_IDS;
+  };
+  if (!(await byId("kind", "kind as id from acs.kinds", matchKind(new Where(), selection, "failure_class"))))
+    matchKind(where, selection, classColumn);
+  for (const [key, column, name] of [
+    ["agent_key", "agent_id", selection.agent],
+    ["host_key", "host", selection.host],
   ] as const) {
-    const named = add(new Where(), selection, "failure_class");
-    if (named.values.length === 0) continue;
-    const text = `select ${column} as id from acs.${column}s where ${named} limit ${MAX_IDS + 1}`;
-    const ids = (await select<{ id: number }>(sql, text, named)).map(({ id }) => id);
-    if (ids.length > MAX_IDS) add(where, selection, classColumn);
-    else where.and(`${column} = any(${where.value(ids, "bigint[]")})`);
+    if (!(await byId(key, "actor as id from acs.actors", new Where().equal({ name })))) where.equal({ [column]: name });
   }
   return where;
 }
