@@ -16,6 +16,7 @@ create table ledger.batches (
   -- The root of every 32 anchor hashes, so that one session's proof reads little of a large batch.
   anchor_groups bytea not null
 );
+create index batches_received on ledger.batches (received_at);
 
 -- The bytes as received, in Brotli-compressed blocks.
 create table ledger.blocks (
@@ -39,13 +40,34 @@ create table ledger.records (
   primary key (session_key, n)
 );
 
+-- Records that are in more than one trail.
+create table ledger.shared_records (
+  session_key bigint not null,
+  batch bigint not null,
+  n integer not null,
+  block integer not null,
+  slot integer not null,
+  primary key (session_key, n)
+);
+create index shared_records_place on ledger.shared_records (batch, block, slot);
+
 create table ledger.events (
-  batch bigint primary key,
-  body bytea not null
+  batch bigint not null,
+  batch_at timestamptz not null,
+  body bytea not null,
+  primary key (batch, batch_at)
+) partition by range (batch_at);
+
+-- The batches that hold events of a session and none of its records, as when it goes idle.
+create table ledger.lone_events (
+  session_id text collate "C" not null,
+  batch bigint not null,
+  primary key (session_id, batch)
 );
 
 create table ledger.quarantine (
   batch bigint not null,
+  batch_at timestamptz not null,
   n integer not null,
   received_at timestamptz not null,
   origin text not null,
@@ -53,10 +75,10 @@ create table ledger.quarantine (
   reason text not null,
   size bigint not null,
   sha256 bytea not null,
-  -- Null for an oversized record.
+  -- Null for a record that is oversized, or of an erased session.
   bytes bytea,
-  primary key (batch, n)
-);
+  primary key (batch, n, batch_at)
+) partition by range (batch_at);
 
 -- Quarantined records that a later try could read.
 create table ledger.released (
@@ -92,6 +114,7 @@ create table ledger.notices (
   details text not null
 );
 create index notices_at on ledger.notices (at);
+create index notices_seq on ledger.notices (seq);
 
 -- The complete subtrees of the Merkle log; level 0 holds the leaves.
 create table ledger.log_nodes (
@@ -302,20 +325,23 @@ alter table ledger.blocks alter body set storage external;
 alter table ledger.events alter body set storage external;
 
 -- Runs as its owner, so that a worker needs no right to create tables. Attaching does not block other writers.
-create function ledger.add_block_partition(day date) returns void
+create function ledger.add_partitions(day date) returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
-  partition text := 'ledger.blocks_' || to_char(day, 'YYYYMMDD');
+  parent text;
+  suffix text := to_char(day, '_YYYYMMDD');
 begin
+  if exists (select from pg_tables where schemaname = 'ledger' and tablename = 'events' || suffix) then return; end if;
   perform pg_advisory_xact_lock(hashtext('acs-trail partitions'));
-  if not exists (select from pg_tables where schemaname || '.' || tablename = partition) then
-    execute format('create table %s (like ledger.blocks including storage)', partition);
-    execute format('alter table ledger.blocks attach partition %s for values from (%L) to (%L)', partition,
-      day::timestamp at time zone 'UTC', (day + 1)::timestamp at time zone 'UTC');
-    execute format('revoke update, delete, truncate on %s from current_user', partition);
-  end if;
+  foreach parent in array array['blocks', 'quarantine', 'events'] loop
+    continue when exists (select from pg_tables where schemaname = 'ledger' and tablename = parent || suffix);
+    execute format('create table ledger.%I (like ledger.%I including storage)', parent || suffix, parent);
+    execute format('alter table ledger.%I attach partition ledger.%I for values from (%L) to (%L)',
+      parent, parent || suffix, day::timestamp at time zone 'UTC', (day + 1)::timestamp at time zone 'UTC');
+    execute format('revoke update, delete, truncate on ledger.%I from current_user', parent || suffix);
+  end loop;
 end $$;
-revoke all on function ledger.add_block_partition from public;
+revoke all on function ledger.add_partitions from public;
 
 -- Not even the owner changes evidence by accident. `acs-trail migrate --worker-role` sets up a role that cannot at all.
 revoke update, delete, truncate on ledger.batches, ledger.blocks, ledger.records, ledger.events, ledger.quarantine,

@@ -71,7 +71,7 @@ begin
   delete from ledger.step_actors a where not exists (select from ledger.steps where agent_key = a.id)
     and not exists (select from ledger.steps where host_key = a.id);
 end $$;
-revoke all on function ledger.forget_unused_names from public;
+revoke all on function ledger.forget_unused_names, ledger.name_ids from public;
 
 -- How many rows of ledger.steps there are of each kind: in each minute (`axis` 'time'), and in each hour for each
 -- 'agent' and each 'host'. A count is the sum of its entries in all rows. Writers add rows, so none waits for another.

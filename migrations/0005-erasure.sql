@@ -1,75 +1,6 @@
 -- Erasure, expiry and legal holds; docs/retention.md describes them. Content leaves only through the functions here.
 -- They run as the owner, and each writes or needs a tombstone, so a role that may call them needs no right to write.
 
--- BEGIN 0001
-drop table ledger.events, ledger.quarantine;
-drop function ledger.add_block_partition;
-
-create index batches_received on ledger.batches (received_at);
-create index notices_seq on ledger.notices (seq);
-
--- Records that are in more than one trail.
-create table ledger.shared_records (
-  session_key bigint not null,
-  batch bigint not null,
-  n integer not null,
-  block integer not null,
-  slot integer not null,
-  primary key (session_key, n)
-);
-create index shared_records_place on ledger.shared_records (batch, block, slot);
-
-create table ledger.events (
-  batch bigint not null,
-  batch_at timestamptz not null,
-  body bytea not null,
-  primary key (batch, batch_at)
-) partition by range (batch_at);
-alter table ledger.events alter body set storage external;
-
--- The batches that hold events of a session and none of its records, as when it goes idle.
-create table ledger.lone_events (
-  session_id text collate "C" not null,
-  batch bigint not null,
-  primary key (session_id, batch)
-);
-
-create table ledger.quarantine (
-  batch bigint not null,
-  batch_at timestamptz not null,
-  n integer not null,
-  received_at timestamptz not null,
-  origin text not null,
-  code text not null,
-  reason text not null,
-  size bigint not null,
-  sha256 bytea not null,
-  -- Null for a record that is oversized, or of an erased session.
-  bytes bytea,
-  primary key (batch, n, batch_at)
-) partition by range (batch_at);
-
--- Runs as its owner, so that a worker needs no right to create tables. Attaching does not block other writers.
-create function ledger.add_partitions(day date) returns void
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
-declare
-  parent text;
-  suffix text := to_char(day, '_YYYYMMDD');
-begin
-  if exists (select from pg_tables where schemaname = 'ledger' and tablename = 'events' || suffix) then return; end if;
-  perform pg_advisory_xact_lock(hashtext('acs-trail partitions'));
-  foreach parent in array array['blocks', 'quarantine', 'events'] loop
-    continue when exists (select from pg_tables where schemaname = 'ledger' and tablename = parent || suffix);
-    execute format('create table ledger.%I (like ledger.%I including storage)', parent || suffix, parent);
-    execute format('alter table ledger.%I attach partition ledger.%I for values from (%L) to (%L)',
-      parent, parent || suffix, day::timestamp at time zone 'UTC', (day + 1)::timestamp at time zone 'UTC');
-    execute format('revoke update, delete, truncate on ledger.%I from current_user', parent || suffix);
-  end loop;
-end $$;
-revoke all on function ledger.add_partitions from public;
-revoke update, delete, truncate on ledger.events, ledger.quarantine from current_user;
--- END 0001
-
 grant update (body) on ledger.blocks, ledger.events to current_user;
 grant update (bytes) on ledger.quarantine to current_user;
 grant delete on ledger.findings to current_user;
@@ -344,5 +275,5 @@ begin
 end $$;
 
 revoke all on function ledger.add_custody_notice, ledger.take_custody, ledger.set_hold, ledger.begin_erasure,
-  ledger.rewrite_block, ledger.rewrite_events, ledger.rewrite_memory, ledger.erase_quarantine, ledger.expire_day,
-  ledger.name_ids from public;
+  ledger.rewrite_block, ledger.rewrite_events, ledger.rewrite_memory, ledger.erase_quarantine, ledger.expire_day
+  from public;
