@@ -167,7 +167,7 @@ create table ledger.step_kinds (
   tool text,
   decision text,
   outcome text,
-  ran text not null,
+  ran text,
   approver text,
   approval text,
   signature text,
@@ -179,7 +179,10 @@ create table ledger.step_kinds (
   payload_size text,
   failure_class text,
   -- True on one row of each failed pair.
-  is_failure boolean not null
+  is_failure boolean not null,
+  -- The id, below zero, of the row that has these five values alone. A day has few of those, however varied its names.
+  outline bigint generated always as (hashtextextended(type || '/' || coalesce(decision, '') || '/' || coalesce(outcome, '')
+    || '/' || coalesce(failure_class, '') || '/' || is_failure::integer::text, 0) % 1000000000000 - 1000000000000) stored
 );
 create index step_kinds_digest on ledger.step_kinds (digest);
 

@@ -29,9 +29,15 @@ begin
     select n, line, w.digest, (select id from ledger.step_kinds where digest = w.digest limit 1) as id
     from string_to_table(kind_lines, e'\n') with ordinality as l(line, n), sha256(convert_to(line, 'utf8')) as w(digest)),
   added as (
-    insert into ledger.step_kinds overriding user value select k.* from wanted w,
-      jsonb_populate_record(null::ledger.step_kinds, line::jsonb || jsonb_build_object('digest', w.digest)) k
-    where w.id is null returning id, digest)
+    insert into ledger.step_kinds (digest, type, method, tool, decision, outcome, ran, approver, approval, signature,
+      policy_id, policy_version, rule_id, reason_codes, error_code, payload_size, failure_class, is_failure)
+    select w.digest, type, method, tool, decision, outcome, ran, approver, approval, signature,
+      policy_id, policy_version, rule_id, reason_codes, error_code, payload_size, failure_class, is_failure
+    from wanted w, json_populate_record(null::ledger.step_kinds, line::json) k where w.id is null returning *),
+  outlined as (
+    insert into ledger.step_kinds (id, digest, type, decision, outcome, failure_class, is_failure) overriding system value
+    select distinct outline, ''::bytea, type, decision, outcome, failure_class, is_failure from added order by outline
+    on conflict do nothing)
   select array_agg(id order by n) into kinds
   from (select min(n) as n, min(id) as id from (
     select digest, n, id from wanted union all select digest, null, id from added) listed group by digest) found;
@@ -67,14 +73,15 @@ create trigger infer_agent after update on ledger.sessions for each row
 create function ledger.forget_unused_names() returns void language plpgsql as $$
 begin
   perform pg_advisory_xact_lock(hashtext('acs-trail names'));
-  delete from ledger.step_kinds k where not exists (select from ledger.steps where kind = k.id);
+  delete from ledger.step_kinds k where id > 0 and not exists (select from ledger.steps where kind = k.id);
   delete from ledger.step_actors a where not exists (select from ledger.steps where agent_key = a.id)
     and not exists (select from ledger.steps where host_key = a.id);
 end $$;
 revoke all on function ledger.forget_unused_names, ledger.name_ids from public;
 
--- How many rows of ledger.steps there are of each kind: in each minute (`axis` 'time'), and in each hour for each
--- 'agent' and each 'host'. A count is the sum of its entries in all rows. Writers add rows, so none waits for another.
+-- How many rows of ledger.steps there are of each kind: in each minute (`axis` 'time', or 'outline' for outlines),
+-- and in each hour for each 'agent' and each 'host'. A count is the sum of its entries in all rows. Writers add rows,
+-- so none waits for another.
 create table ledger.step_counts (
   at timestamptz not null,
   size integer not null,
@@ -92,9 +99,11 @@ declare
   axes text[];
   starts timestamptz[];
 begin
-  with entries as (
-    select date_bin('1 minute', at, 'epoch') as at, 'time' as axis, kind, null::bigint as actor, count(*) as n
-    from changed group by 1, kind
+  with minutes as (select date_bin('1 minute', at, 'epoch') as at, kind, count(*) as n from changed group by 1, 2),
+  entries as (
+    select at, 'time' as axis, kind, null::bigint as actor, n from minutes
+    union all select at, 'outline', coalesce((select outline from ledger.step_kinds where id = kind), 0), null, sum(n)
+      from minutes group by 1, 3
     union all select date_bin('1 hour', at, 'epoch'), 'agent', kind, agent_key, count(*) from changed group by 1, 3, 4
     union all select date_bin('1 hour', at, 'epoch'), 'host', kind, host_key, count(*) from changed group by 1, 3, 4),
   added as (
@@ -219,7 +228,7 @@ create type acs.count as (at timestamptz, requests bigint, steps bigint, failure
   reason_codes text[], error_code integer, payload_size text, failure_class text, is_failure boolean);
 
 -- The one definition of what counts as a step and as a failure. Whole minutes or hours come from the stored counts,
--- and the rest from the steps, so it is exact at any bounds and any width. `axis` is 'time', 'agent', 'host' or 'both'.
+-- and the rest from the steps, so it is exact at any bounds and any width. `axis` is one of the stored, or 'both'.
 create function acs.counts(since timestamptz, until timestamptz, width interval, axis text, in_session bigint)
 returns setof acs.count language sql stable as $$
   with whole as not materialized (
@@ -227,7 +236,7 @@ returns setof acs.count language sql stable as $$
       case when stored then least(until, date_bin(size, since + size - interval '1 microsecond', 'epoch'))
         else until end as first,
       case when stored then date_bin(size, until, 'epoch') else until end as last
-    from (select case axis when 'time' then interval '1 minute' else interval '1 hour' end as size) grain,
+    from (select case when axis in ('agent', 'host') then interval '1 hour' else interval '1 minute' end as size) grain,
       lateral (select axis <> 'both' and in_session is null
         and extract(epoch from width) % extract(epoch from size) = 0 as stored) given),
   summed as (

@@ -43,9 +43,20 @@ function wrap(engine: PGlite, unlock: () => Promise<void>): Database {
     embedded: true,
     query: sqlOn(engine).query,
     transaction,
-    snapshot: transaction,
+    snapshot: (work) => analyseGrown(engine).then(() => transaction(work)),
     close: () => engine.close().finally(unlock),
   };
+}
+
+/** PGlite has no autovacuum, and without statistics a query can take a thousand times too long. */
+async function analyseGrown(engine: PGlite): Promise<void> {
+  const { rows } = await engine.query<{ name: string }>(
+    `select oid::regclass::text as name from pg_class
+     where relnamespace = to_regnamespace('ledger') and relkind = 'r' and relname ~ '^(step|sessions|findings)'
+       and pg_relation_size(oid) / 8192 > 2 * relpages`,
+  );
+  if (rows.length > 0)
+    await engine.exec(`set default_statistics_target = 20; analyze ${rows.map(({ name }) => name).join()}`);
 }
 
 const sqlOn = (engine: Pick<Transaction, "query" | "exec">): Sql => ({

@@ -16,6 +16,8 @@ type ShowCall = QueryCall<{ step?: string }>;
 const MAX_SUBAGENTS = 10;
 
 function summaryLines(session: SessionDetail): string[] {
+  if (session.verdict === "erased")
+    return [`Session ${session.session_id} was erased. verify --session says when, by whom and why.`];
   const { rejected, ...outcomes } = session.outcomes;
   const { parent, subagents, reported_failures: reported } = session;
   const totals = reported === null ? "unmeasurable, as it reported no totals" : `it reported ${grouped(reported)}`;

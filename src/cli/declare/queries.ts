@@ -1,8 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DECISIONS, FAILURE_CLASSES } from "../../acs/protocol.js";
-import { FAILURE_GROUPINGS, OUTCOMES, STEP_GROUPINGS } from "../../model/answers/names.js";
+import { FAILURE_GROUPINGS, OUTCOMES, STEP_GROUPINGS, STORED_VERDICTS } from "../../model/answers/names.js";
 import { SEVERITIES } from "../../model/event.js";
-import { VERDICTS } from "../../model/verdict.js";
 import { json, running } from "./shared.js";
 
 export const from = () =>
@@ -64,7 +63,7 @@ export function declareQueries(program: Command): void {
     .description("list sessions, the latest first")
     .argument("[id]", "a session id, the start of one, or a request id");
   withFilters(sessions, "agent", "host", "tool")
-    .addOption(choice("--verdict <verdict>", "only those with this verdict", VERDICTS))
+    .addOption(choice("--verdict <verdict>", "only those with this verdict", STORED_VERDICTS))
     .addOption(choice("--outcome <outcome>", "only those with such a step", OUTCOMES))
     .action(running(async () => (await import("../commands/sessions.js")).sessions));
 

@@ -37,13 +37,19 @@ const KEYS = {
   time: `to_char(at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`,
 };
 
+/** The smallest of the stored counts that can answer. */
+function axisOf(selection: Selection, by: Grouping["by"]): string {
+  const needs = (name: keyof Selection) => by === name || selection[name] !== undefined;
+  if (needs("agent")) return needs("host") ? "both" : "agent";
+  if (needs("host")) return "host";
+  return (["method", "tool", "ran", "policy", "rule", "reason"] as const).some(needs) ? "time" : "outline";
+}
+
 /** What follows `from`: the counts of the selected steps. */
 export async function countsOf(sql: Sql, where: Where, selection: Selection, { by, intervalMs }: Grouping = {}) {
   const width = intervalMs === undefined ? ALL_TIME : where.value(`${intervalMs / 1000} seconds`, "text::interval");
-  const [ofAgent, ofHost] = (["agent", "host"] as const).map((name) => by === name || selection[name] !== undefined);
-  const axis = ofAgent ? (ofHost ? "both" : "agent") : ofHost ? "host" : "time";
   const session = selection.sessionKey === undefined ? "null" : where.value(selection.sessionKey, "bigint");
-  const counts = `acs.counts(${where.bounds(selection)}, ${width}, '${axis}', ${session})`;
+  const counts = `acs.counts(${where.bounds(selection)}, ${width}, '${axisOf(selection, by)}', ${session})`;
   return `${counts} where ${await match(sql, where, selection)}`;
 }
 

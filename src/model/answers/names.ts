@@ -1,4 +1,8 @@
+import { VERDICTS } from "../verdict.js";
+
 // Apart from the schemas, so that declaring a command does not load zod.
+
+export const STORED_VERDICTS = [...VERDICTS, "erased"] as const;
 
 export const OUTCOMES = [
   "rejected",
