@@ -2,10 +2,12 @@ import { z } from "zod";
 import { DECISIONS, FAILURE_CLASSES } from "../../acs/protocol.js";
 import { SEVERITIES } from "../event.js";
 import { MAX_PROSE_LENGTH } from "../text.js";
+import { VERDICTS } from "../verdict.js";
 import { OUTCOMES, STORED_VERDICTS } from "./names.js";
 
 export const outcome = z.enum(OUTCOMES);
-export const verdict = z.enum(STORED_VERDICTS);
+export const verdict = z.enum(VERDICTS);
+export const storedVerdict = z.enum(STORED_VERDICTS);
 export const severity = z.enum(SEVERITIES);
 export const decision = z.enum(DECISIONS);
 export const failureClass = z.enum(FAILURE_CLASSES);

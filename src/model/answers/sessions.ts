@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, outcome, pageOf, paging, period, severity, term, text, time, verdict } from "./common.js";
+import { count, outcome, pageOf, paging, period, severity, storedVerdict, term, text, time } from "./common.js";
 import { finding } from "./findings.js";
 
 export const session = z.object({
@@ -7,7 +7,7 @@ export const session = z.object({
   agent_id: text,
   first_at: time.nullable(),
   last_at: time.nullable(),
-  verdict: verdict.nullable().describe("As of ingest. Null if only pings, rejected requests or a parent name it"),
+  verdict: storedVerdict.nullable().describe("As of ingest. Null if only pings, rejected requests or a parent name it"),
   sealed: z.boolean(),
   steps: count,
   records: count,
@@ -26,7 +26,7 @@ export const sessionsQuery = z.object({
   ...period,
   id: term.optional().describe("A session id, the start of one, or a request id"),
   agent: term.optional(),
-  verdict: verdict.optional(),
+  verdict: storedVerdict.optional(),
   tool: term.optional(),
   host: term.optional(),
   outcome: outcome.optional().describe("With tool and host, all must hold of one step in the period"),
@@ -40,7 +40,7 @@ const relative = z.object({
   request_id: text.describe("The parent's subagentStart"),
   at: time,
   agent_id: text,
-  verdict: verdict.nullable(),
+  verdict: storedVerdict.nullable(),
   steps: count,
 });
 
