@@ -84,7 +84,10 @@ test("a worker takes over from one that was killed or frozen while it held the s
   ] as const) {
     const worker = await serve(ledger);
     await withDatabase(first.url, async (database) => {
+      const heir = await serve(third);
       await timeToAnchor(database);
+      process.kill(heir.pid, "SIGSTOP");
+      let struckAt = 0;
       // Holding up its write is a sure way to catch the worker inside the lock.
       let waiting: Promise<number> | undefined;
       await database.transaction(async (sql) => {
@@ -94,9 +97,11 @@ test("a worker takes over from one that was killed or frozen while it held the s
           and database = (select oid from pg_database where datname = current_database())`;
         await eventually(async () => (await database.query(blocked)).length > 0, "the signer to block");
         process.kill(worker.pid, signal);
+        process.kill(heir.pid, "SIGCONT");
+        struckAt = Date.now();
       });
-      const heir = await serve(third);
-      console.log(`Anchored ${await waiting} ms after the commit, across ${signal} and the start of another worker`);
+      await waiting;
+      console.log(`Another worker signed ${Date.now() - struckAt} ms after ${signal}`);
       if (signal === "SIGSTOP") {
         process.kill(worker.pid, "SIGCONT");
         for (let round = 0; round < 3; round++) await timeToAnchor(database);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import type { Intake } from "../../src/model/intake.js";
 import { StreamMemory } from "../../src/model/stream-memory.js";
 import {
@@ -239,9 +239,47 @@ test("waits for a topic that does not exist, says so once, and picks up added pa
   expect(intake.values(`kafka:${topic}:1`)).not.toEqual([]);
 });
 
+let ownBroker: Awaited<ReturnType<typeof startKafka>> | undefined;
+afterAll(() => ownBroker?.remove());
+
+/** For the tests that crash it. Its first group puts the groups' offsets, which have one replica, on it. */
+async function brokerToCrash() {
+  if (ownBroker) return ownBroker;
+  ownBroker = await startKafka();
+  const { brokers } = ownBroker;
+  const early = await consume({ brokers, topic: await freshTopic(1, { brokers }) }, new MemoryIntake());
+  await eventually(() => expect(early.lines.info.at(-1)).toMatch(/worker: 0\.$/));
+  await early.stop();
+  return ownBroker;
+}
+
+test("follows the leaders when one of two brokers crashes", async () => {
+  const first = await brokerToCrash();
+  const { brokers } = first;
+  const intake = new MemoryIntake();
+  const settings = { brokers, topic: freshName() };
+  const second = await startKafka({ joining: first });
+  onTestFinished(second.remove);
+  await freshTopic(4, { brokers, name: settings.topic, replicas: 2 });
+  const source = await consume(settings, intake);
+  const producer = await producerFor(settings);
+  const send = (from: number, to: number) => producer.send(numbers(from, to).map((value) => ({ key: value, value })));
+  await send(0, 100);
+  await eventually(() => expect(intake.records).toHaveLength(100));
+
+  await second.stop();
+  await send(100, 200);
+  // The producer's retries can store a message twice.
+  await eventually(() => expect(new Set(intake.values())).toEqual(new Set(numbers(0, 200))));
+  const ends = [...(await source.ends()).values()];
+  await eventually(() => expect(intake.records).toHaveLength(ends.reduce((sum, end) => sum + end)));
+  expect(source.lines.warn).toEqual([expect.stringMatching(/^Reading the Kafka topic .* Retrying\.$/)]);
+  expect(source.lines.info.at(-1)).toMatch(/works again/);
+  expect(intake.alarms).toEqual([]);
+});
+
 test("rides out a broker crash with a warning, and stops promptly during one", async () => {
-  const broker = await startKafka();
-  onTestFinished(broker.remove);
+  const broker = await brokerToCrash();
   const { brokers } = broker;
   const settings = { brokers, topic: await freshTopic(2, { brokers }), session_timeout_ms: 3000 };
   const intake = new MemoryIntake();
@@ -261,34 +299,4 @@ test("rides out a broker crash with a warning, and stops promptly during one", a
 
   await broker.stop();
   expect(await Promise.race([source.stop(), sleep(10_000, "still stopping", { ref: false })])).toBeUndefined();
-});
-
-test("follows the leaders when one of two brokers crashes", async () => {
-  const first = await startKafka();
-  onTestFinished(first.remove);
-  const { brokers } = first;
-  const intake = new MemoryIntake();
-  const settings = { brokers, topic: freshName() };
-  // The group's offsets have one replica. Joining now puts it on the broker that stays.
-  const early = await consume({ brokers, topic: await freshTopic(1, { brokers }) }, new MemoryIntake());
-  await eventually(() => expect(early.lines.info.at(-1)).toMatch(/worker: 0\.$/));
-  await early.stop();
-  const second = await startKafka({ joining: first });
-  onTestFinished(second.remove);
-  await freshTopic(4, { brokers, name: settings.topic, replicas: 2 });
-  const source = await consume(settings, intake);
-  const producer = await producerFor(settings);
-  const send = (from: number, to: number) => producer.send(numbers(from, to).map((value) => ({ key: value, value })));
-  await send(0, 100);
-  await eventually(() => expect(intake.records).toHaveLength(100));
-
-  await second.stop();
-  await send(100, 200);
-  // The producer's retries can store a message twice.
-  await eventually(() => expect(new Set(intake.values())).toEqual(new Set(numbers(0, 200))));
-  const ends = [...(await source.ends()).values()];
-  await eventually(() => expect(intake.records).toHaveLength(ends.reduce((sum, end) => sum + end)));
-  expect(source.lines.warn).toEqual([expect.stringMatching(/^Reading the Kafka topic .* Retrying\.$/)]);
-  expect(source.lines.info.at(-1)).toMatch(/works again/);
-  expect(intake.alarms).toEqual([]);
 });

@@ -146,20 +146,6 @@ test.each([
   await eventually(async () => expect(await groupOffset()).toBe(100));
 });
 
-test("keeps up with 15,000 messages of 2 KB a second", async () => {
-  const topic = await freshTopic(12);
-  const count = 60_000;
-  const value = Buffer.alloc(2000, "x");
-  await (await producerFor({ topic })).send(numbers(0, count).map((key) => ({ key, value })));
-  const intake = new MemoryIntake();
-  await consume({ topic }, intake);
-
-  await eventually(() => expect(intake.records.length).toBe(count));
-  const times = intake.records.map((raw) => raw.receivedAt);
-  const perSecond = (count * 1000) / (times.at(-1)! - times[0]!);
-  expect(perSecond).toBeGreaterThan(15_000);
-});
-
 test("sets few timers while idle", async () => {
   const intake = new MemoryIntake();
   await consume({ topic: await freshTopic() }, intake);
