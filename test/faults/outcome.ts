@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { OWN_SENDER, parseHeader, splitFrame } from "../../src/evidence/frame.js";
 import { framesOf } from "../../src/ledger/blocks.js";
-import { expand } from "../../src/ledger/compression.js";
+import { eventsOf } from "../../src/ledger/events.js";
 import { toOcsf } from "../../src/map/ocsf.js";
 import { toSpans } from "../../src/map/spans.js";
 import type { Event } from "../../src/model/event.js";
@@ -43,7 +43,7 @@ export async function compareRecords(url: string, sent: string[]) {
 /** The whole text of each OCSF event is compared, and each span's ids and name. */
 export async function compareSinks({ owner, disk, receivers }: Cluster) {
   const bodies = await query(owner.url, "select body from ledger.events");
-  const events: Event[] = bodies.flatMap(({ body }) => JSON.parse(expand(body).toString()));
+  const events = bodies.flatMap(({ body }) => eventsOf(body) as Event[]);
   const ocsf = events.flatMap((event) => toOcsf(event, { allowClass: 6002 })).map((one) => JSON.stringify(one));
   return {
     file: difference(ocsf, readFileSync(disk.file, "utf8").trimEnd().split("\n")),
