@@ -3,7 +3,7 @@ import type { Session } from "../model/session.js";
 import type { Terms } from "../model/step.js";
 import { ALGORITHMS, PROFILES } from "./name-sets.js";
 import { evaluates, timeoutOf } from "./outcome.js";
-import { type Judgement, MANDATORY_PROFILE, REQUIREMENTS, Seen } from "./requirements.js";
+import { type Judgement, MANDATORY_PROFILE, REQUIRED_HOOKS, REQUIREMENTS, Seen } from "./requirements.js";
 
 const MAX_EXAMPLES = 3;
 const MAX_OTHER_PROFILES = 16;
@@ -61,9 +61,10 @@ export class AgentTally {
     return { handshakes: this.#completed, posture: this.#posture, profiles, algorithms };
   }
 
-  /** The methods that any handshake lists. */
+  /** The methods that any handshake lists, or should list. */
   get listed(): string[] {
     return [...this.#handshakes.values()].flatMap(({ methods = [], terms }) => [
+      ...REQUIRED_HOOKS,
       ...methods,
       ...(terms?.methodsEvaluated ?? []),
     ]);

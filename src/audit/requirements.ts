@@ -70,12 +70,19 @@ function declares(seen: Seen, holds: boolean): Judgement {
 const CORE_HOOKS = [SESSION_START, TOOL_CALL_REQUEST, TOOL_CALL_RESULT, "steps/agentResponse", SESSION_END];
 const TRIGGERS = ["steps/userMessage", "steps/agentTrigger"];
 
+export const REQUIRED_HOOKS = [...CORE_HOOKS, ...TRIGGERS];
+
 function sendsCoreHooks(seen: Seen): Judgement {
+  if (!seen.has("session_end")) return "not_observable";
   const worked = seen.has("call_allowed");
-  const owesResult = worked && seen.has("completed");
-  const lacks =
-    !seen.has("session_start") || (worked && !seen.has("trigger")) || (owesResult && !seen.has("call_result"));
-  return seen.has("session_end") ? judged(lacks && seen.isUnbroken, !lacks) : "not_observable";
+  const lacking = [
+    ...(seen.has("session_start") ? [] : [SESSION_START]),
+    ...(worked && !seen.has("trigger") ? TRIGGERS : []),
+    ...(worked && seen.has("completed") && !seen.has("call_result") ? [TOOL_CALL_RESULT] : []),
+  ];
+  // An agent need not send what its Guardian said it does not evaluate.
+  const isOwed = lacking.some((method) => evaluates(seen.session.terms ?? {}, method));
+  return judged(isOwed && seen.isUnbroken, lacking.length === 0);
 }
 
 function snapshotsFirst(seen: Seen): Judgement {

@@ -1,12 +1,15 @@
+import { hash } from "node:crypto";
+import { ml_dsa65 } from "@noble/post-quantum/ml-dsa.js";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { canonical } from "../../src/acs/canonical.js";
 import { entryHash } from "../../src/acs/chain.js";
 import { AgentTally } from "../../src/audit/agent-tally.js";
+import { parseGuardianKeys } from "../../src/audit/check/guardian-keys.js";
 import { SessionBuilder } from "../../src/simulate/session-builder.js";
 import { INCIDENT_NAMES, simulateSessions } from "../../src/simulate/traffic.js";
 import { documentOf, tool } from "../support/agbom.js";
-import { type Audit, audit, CALL, call, KEY, refusal, reportResult, transcript } from "../support/audit.js";
+import { type Audit, audit, CALL, call, KEY, KEYS, refusal, reportResult, transcript } from "../support/audit.js";
 
 const ALL = ["core", "trace", "inspect", "inspect-dynamic", "provenance", "crypto", "audit"].map(
   (name) => `acs-${name}`,
@@ -101,8 +104,33 @@ describe("profiles", () => {
     expect(judge(claimingAll(orderly).map(({ entries, ...rest }) => rest)).request_hash).toBe("not_observable");
   });
 
+  it("meet acs-crypto only once the Guardian's public key has checked its decisions", () => {
+    const { publicKey, secretKey } = ml_dsa65.keygen(Buffer.alloc(32, 1));
+    const key = { algorithm: "ML-DSA-65", key_id: "g" };
+    const records = claimingAll(orderly, { server: { signature_algorithms_supported: [key.algorithm] } });
+    for (const { response } of records) {
+      delete response.result.signature;
+      const value = Buffer.from(ml_dsa65.sign(Buffer.from(canonical(response)), secretKey)).toString("base64");
+      response.result.signature = { ...key, value };
+    }
+    const listed = {
+      ...key,
+      public_key: Buffer.from(publicKey).toString("base64"),
+      fingerprint: `sha256:${hash("sha256", publicKey)}`,
+      not_before: "2026-01-01T00:00:00Z",
+      not_after: "2028-01-01T00:00:00Z",
+    };
+    const document = JSON.stringify({ format: "acs-lab-keys/1", guardian_id: "g", keys: [listed], revoked: [] });
+    expect(judge(records, { keys: { ...KEYS, guardian: parseGuardianKeys([document], []) } })["acs-crypto"]).toBe(
+      "met",
+    );
+    expect(judge(records)).toMatchObject({ "acs-crypto": "partly_observed", public_key: "not_observable" });
+  });
+
   it("are not observable where the key, or part of the record, is missing", () => {
     expect(judge(claimingAll(orderly), { keys: {} }).signatures).toBe("not_observable");
+    const unevaluated = { server: { methods_evaluated: ["steps/toolCallRequest"] } };
+    expect(judge(claimingAll(call, unevaluated)).hooks_sent).toBe("not_observable");
     const lost = claimingAll(orderly).filter(({ request }) => request.method !== "agbom/snapshot");
     expect(judge(lost).snapshot).toBe("not_observable");
     const unreached = (session: SessionBuilder) => {

@@ -63,6 +63,10 @@ export const LEGEND = [
   "Not observable: the traffic cannot show it. Partly observed: nothing failed, and not all could be seen.",
 ];
 
+/** With no totals from any session, the lack of a recorded failure says nothing. */
+const isUnmeasurable = ({ failures, sessions, unmeasurable_sessions }: AgentReport) =>
+  failures === 0 && unmeasurable_sessions === sessions;
+
 export function overviewOf({ agents }: ConformanceReport): Grid {
   const rows = agents.map((agent) => {
     const unmet = agent.profiles.filter(({ status }) => status === "not_met").map(({ profile }) => profile);
@@ -74,8 +78,10 @@ export function overviewOf({ agents }: ConformanceReport): Grid {
         amount(agent.verdicts.broken, "bad"),
         amount(agent.steps),
         cell(percent(agent.signatures.signed_share)),
-        cell(percent(agent.rate)),
-        cell(percent(agent.bypass_rate), agent.failed_open > 0 ? "bad" : undefined),
+        isUnmeasurable(agent) ? cell("unknown", "quiet") : cell(percent(agent.rate)),
+        isUnmeasurable(agent)
+          ? cell("unknown", "quiet")
+          : cell(percent(agent.bypass_rate), agent.failed_open > 0 ? "bad" : undefined),
         unmet.length > 0 ? cell(unmet.join(", "), "bad") : NONE,
       ],
     };
@@ -91,8 +97,16 @@ export function overviewOf({ agents }: ConformanceReport): Grid {
     ">Bypassed",
     "Profiles not met",
   ];
-  return { title: "Agents", columns, rows, note: "Failed and bypassed steps are lower bounds." };
+  return {
+    title: "Agents",
+    columns,
+    rows,
+    note: "Failed and bypassed steps are lower bounds, and unknown if no session reported its totals.",
+  };
 }
+
+const atLeast = (count: number, share: number | null) =>
+  count === 0 ? "none recorded" : `at least ${grouped(count)} (${percent(share)})`;
 
 export function factsOf(agent: AgentReport): [name: string, value: string][] {
   const { signed_share, valid_share, algorithms, ...signatures } = agent.signatures;
@@ -109,11 +123,8 @@ export function factsOf(agent: AgentReport): [name: string, value: string][] {
     ],
     ["Signatures", signed_share === null ? "no step's messages were recorded" : signed],
     ["Algorithms", algorithms.join(", ") || "none seen"],
-    [
-      "Failures",
-      `at least ${grouped(agent.failures)} (${percent(agent.rate)})${agent.unmeasurable_sessions > 0 ? `; ${unknown}` : ""}`,
-    ],
-    ["Bypasses", `at least ${grouped(agent.failed_open)} (${percent(agent.bypass_rate)}) failed open`],
+    ["Failures", `${atLeast(agent.failures, agent.rate)}${agent.unmeasurable_sessions > 0 ? `; ${unknown}` : ""}`],
+    ["Failed open", atLeast(agent.failed_open, agent.bypass_rate)],
   ];
 }
 
