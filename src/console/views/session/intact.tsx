@@ -50,13 +50,17 @@ export function Intact({ session, verification: { data, error, retry }, isAsked,
   );
 }
 
+/** The session's verdict, unless the log that anchors it is worse. Only a pass is ever "verified". */
+function overall({ passed, session, log }: Verification): string {
+  const judged = [session.verdict, ...log.faults.map(({ verdict }) => verdict)];
+  const worst = VERDICTS.find((name) => judged.includes(name)) ?? session.verdict;
+  return worst === "verified" && !passed ? "unverifiable" : worst;
+}
+
 function Result({ verification, outline }: { verification: Verification; outline: OutlineState }) {
   const { session, log } = verification;
-  // A fault of the log that anchors the session must not sit beside the word "verified".
   const faults = [...session.faults, ...log.faults];
-  const judged = [session.verdict, ...log.faults.map(({ verdict }) => verdict)];
-  const verdict = log.faults.length > 0 ? VERDICTS.find((name) => judged.includes(name)) : undefined;
-  const term = verdictTerm(verdict ?? session.verdict);
+  const term = verdictTerm(overall(verification));
   const [first] = faults;
   return (
     <>

@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { SUBAGENT_START, SUBAGENT_STOP } from "../../../acs/protocol.js";
 import type { SessionDetail } from "../../../model/answers/sessions.js";
 import type { Step } from "../../../model/answers/steps.js";
@@ -32,6 +33,13 @@ function close() {
 
 /** It loads by itself, so that a link to a step does not wait for the rows before that step. */
 export function StepPanel({ session, outline, params }: Props) {
+  useEffect(() => {
+    // In a field, Escape belongs to the field.
+    const onKeyDown = ({ key, target }: KeyboardEvent) =>
+      key === "Escape" && !(target instanceof HTMLInputElement) && close();
+    addEventListener("keydown", onKeyDown);
+    return () => removeEventListener("keydown", onKeyDown);
+  }, []);
   const sessionId = params.in ?? session.session_id;
   const requestId = params.step;
   const action = useLoad(requestId ? api.action(sessionId, requestId) : undefined);
@@ -45,12 +53,7 @@ export function StepPanel({ session, outline, params }: Props) {
   );
 
   return (
-    <section
-      class="card panel sheet"
-      tabIndex={0}
-      aria-label="Step"
-      onKeyDown={({ key }) => key === "Escape" && close()}
-    >
+    <section class="card panel sheet" tabIndex={0} aria-label="Step">
       <div class="part panel-head">
         <h2>
           {step ? <Text value={methodName(step.method)} /> : "Step"} {step?.tool && <Text value={step.tool} mono />}
