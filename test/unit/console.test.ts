@@ -65,7 +65,7 @@ describe("scales", () => {
   test("labels are in UTC, and as fine as their step", () => {
     const time = Date.UTC(2027, 0, 2, 10, 30, 15, 250);
     expect([50, 1000, MINUTE].map((step) => tickLabel(time, step))).toEqual(["30:15.250", "10:30:15", "10:30"]);
-    expect(tickLabel(Date.UTC(2027, 0, 2), 6 * HOUR)).toBe("01-02");
+    expect(tickLabel(Date.UTC(2027, 0, 2), 6 * HOUR)).toBe("Jan 2");
   });
 
   test("the axis of counts is whole, and reaches the highest bar", () => {

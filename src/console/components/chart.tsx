@@ -110,7 +110,7 @@ export function Chart({ name, series, buckets: given, bucketMs, range, bands = [
             {label} <b>{count(sum(buckets.map(({ values }) => values[index] ?? 0)))}</b>
           </li>
         ))}
-        <li class="muted">{duration(bucketMs)} a bar</li>
+        <li class="muted">{duration(bucketMs)} per bar</li>
       </ul>
     </div>
   );

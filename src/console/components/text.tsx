@@ -1,13 +1,29 @@
+import { useState } from "preact/hooks";
 import { label, MAX_PROSE_LENGTH, printable } from "../../model/text.js";
 
-/** Text that an agent or a producer wrote, on one line. It cannot reorder, hide or overflow what is around it. */
+const MOST_AT_FIRST = 400;
+
+/** Text that an agent or a producer wrote. It cannot reorder, hide or overflow what is around it. */
 export function Text({ value, mono, wrap }: { value?: string | null; mono?: boolean; wrap?: boolean }) {
   if (value === undefined || value === null) return <span class="muted">–</span>;
   const shown = printable(label(value, MAX_PROSE_LENGTH));
+  if (wrap && shown.length > MOST_AT_FIRST) return <LongText text={shown} mono={mono} />;
   return (
     <bdi class={`text${mono ? " mono" : ""}${wrap ? " wrap" : ""}`} title={wrap ? undefined : shown}>
       {shown}
     </bdi>
+  );
+}
+
+function LongText({ text, mono }: { text: string; mono?: boolean }) {
+  const [isWhole, setWhole] = useState(false);
+  return (
+    <span>
+      <bdi class={mono ? "text wrap mono" : "text wrap"}>{isWhole ? text : label(text, MOST_AT_FIRST / 2)}</bdi>{" "}
+      <button type="button" class="link" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
+        {isWhole ? "Show less" : "Show more"}
+      </button>
+    </span>
   );
 }
 

@@ -5,6 +5,7 @@ export const DAY = 24 * HOUR;
 
 const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const day = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
 const share = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 3 });
 
 export const count = (value: number): string => whole.format(value);
@@ -19,6 +20,7 @@ const iso = (time: Instant) => new Date(time).toISOString();
 export const dateTime = (time: Instant): string => iso(time).slice(0, 19).replace("T", " ");
 export const exactTime = (time: Instant): string => iso(time).slice(0, 23).replace("T", " ");
 export const clock = (time: Instant): string => iso(time).slice(11, 19);
+export const dayOfMonth = (time: number): string => day.format(time);
 
 export function duration(ms: number): string {
   if (ms < SECOND) return `${Math.round(ms)} ms`;

@@ -1,4 +1,4 @@
-import { DAY, dateTime, HOUR, MINUTE, SECOND } from "./format.js";
+import { clock, DAY, dayOfMonth, HOUR, MINUTE, SECOND } from "./format.js";
 
 export type Range = readonly [from: number, to: number];
 
@@ -41,8 +41,8 @@ export function timeTicks([from, to]: Range, most: number): { step: number; tick
 /** As much of a time as tells it from the ticks beside it. */
 export function tickLabel(time: number, step: number): string {
   if (step < SECOND) return new Date(time).toISOString().slice(14, 23);
-  if (step < MINUTE) return dateTime(time).slice(11);
-  return time % DAY === 0 ? dateTime(time).slice(5, 10) : dateTime(time).slice(11, 16);
+  if (step < MINUTE) return clock(time);
+  return time % DAY === 0 ? dayOfMonth(time) : clock(time).slice(0, 5);
 }
 
 /** The rows of a long list that are to be in the document: those in view, and a margin. */

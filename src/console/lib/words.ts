@@ -1,3 +1,4 @@
+import type { Step } from "../../model/answers/steps.js";
 import type { Severity } from "../../model/event.js";
 import type { Outcome, Ran } from "../../model/step.js";
 import { VERDICTS, type Verdict } from "../../model/verdict.js";
@@ -22,7 +23,7 @@ export const VERDICT_TERMS: Record<Verdict, Term> = {
     "info",
     "All that is there checks out, but the start, the end or an answer is missing.",
   ),
-  verified: term("Verified", "good", "The chain is recomputed, every signature is checked, and the session is sealed."),
+  verified: term("Verified", "good", "The chain and every signature check out, and the session is sealed."),
 };
 
 export const OUTCOME_TERMS: Record<Outcome, Term> = {
@@ -36,8 +37,13 @@ export const OUTCOME_TERMS: Record<Outcome, Term> = {
   ),
   rejected: term("Rejected", "warn", "The Guardian refused the request before trusting it. Its ids are only claims."),
   unresolved: term("Unresolved", "info", "No answer, approval or result is recorded."),
-  decided: term("Decided", "plain", "The Guardian gave a verdict, and nothing recorded goes against it."),
+  decided: term("Decided", "plain", "The Guardian gave a decision, and no failure or violation of it is recorded."),
 };
+
+const ANSWERED = term("Answered", "plain", "A handshake or a ping. It is not a step, and gets no decision.");
+
+export const outcomeTerm = ({ outcome, type }: Step): Term =>
+  outcome === "decided" && type !== "step" ? ANSWERED : OUTCOME_TERMS[outcome];
 
 export const SEVERITY_TERMS: Record<Severity, Term> = {
   critical: term("Critical", "bad", "Critical severity"),

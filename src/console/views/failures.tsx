@@ -33,7 +33,7 @@ const COLUMNS: Column<FailureItem>[] = [
   {
     title: "Step",
     cell: ({ session_id, request_id, method, tool }) => (
-      <a href={sessionHref(session_id, request_id ? { step: request_id } : { show: "attention" })}>
+      <a class="step-name" href={sessionHref(session_id, request_id ? { step: request_id } : { show: "attention" })}>
         <Text value={tool ? `${methodName(method)} ${tool}` : methodName(method)} />
       </a>
     ),

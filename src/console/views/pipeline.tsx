@@ -44,9 +44,7 @@ export function SinkLagTile({ status }: { status?: Status }) {
       value={lag === 0 ? "None" : duration(lag)}
       tone={troubled > 0 ? "bad" : lag > WORRYING_MS && "warn"}
       note={
-        troubled > 0
-          ? `${plural(troubled, "sink")} not delivering`
-          : `the most of ${plural(status.sinks.length, "sink")}`
+        troubled > 0 ? `${plural(troubled, "sink")} not delivering` : `worst of ${plural(status.sinks.length, "sink")}`
       }
     />
   );

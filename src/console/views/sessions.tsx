@@ -23,13 +23,12 @@ const FILTERS: Filter[] = [
   { name: "outcome", label: "Has a step that is", choices: choicesOf(OUTCOME_TERMS) },
 ];
 
-/** `sought` is the id that was searched for. Where it is not the session's, it is a step's, and the link opens it. */
-const columns = (sought?: string): Column<SessionItem>[] => [
+const COLUMNS: Column<SessionItem>[] = [
   { title: "Started", kind: "fit", cell: ({ first_at }) => <Time at={first_at} /> },
   {
     title: "Session",
-    cell: ({ session_id: id }) => (
-      <a href={sessionHref(id, { step: sought && !id.startsWith(sought) && sought })}>
+    cell: ({ session_id: id, request_id }) => (
+      <a class="long-id" href={sessionHref(id, { step: request_id })}>
         <Text value={id} mono />
       </a>
     ),
@@ -46,7 +45,9 @@ const columns = (sought?: string): Column<SessionItem>[] => [
     title: "Outcomes",
     cell: ({ outcomes, steps }) =>
       troubles(outcomes).length > 0 ? (
-        <OutcomeCounts outcomes={outcomes} />
+        <div class="row">
+          <OutcomeCounts outcomes={outcomes} />
+        </div>
       ) : (
         <span class="muted">{steps > 0 ? "All decided" : "No steps"}</span>
       ),
@@ -74,7 +75,7 @@ export function Sessions({ params }: { params: Params }) {
         <List
           name="Sessions"
           page={page}
-          columns={columns(params.id)}
+          columns={COLUMNS}
           cursor={params.cursor}
           empty={<Nothing what="sessions" period={period} params={params} filters={FILTERS} />}
         />

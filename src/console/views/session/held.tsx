@@ -1,22 +1,31 @@
 import type { SessionDetail } from "../../../model/answers/sessions.js";
 import { OutcomeCounts } from "../../components/cells.js";
+import { Icon } from "../../components/icon.js";
 import { count, plural } from "../../lib/format.js";
+import { hrefWith } from "../../lib/navigation.js";
+import { SEVERITY_TERMS } from "../../lib/words.js";
+import { NO_SELECTION } from "./selection.js";
 
-export function Held({ session: { outcomes, steps, failures, reported_failures } }: { session: SessionDetail }) {
+export function Held({ session }: { session: SessionDetail }) {
+  const { outcomes, steps, failures, reported_failures, findings, severity } = session;
   return (
     <section class="card question">
       <h2>Did the decisions hold?</h2>
       <div class="row">
         <OutcomeCounts outcomes={outcomes} />
-        <span>
-          {count(outcomes.decided)} of {plural(steps, "step")} decided, with nothing against{" "}
-          {outcomes.decided === 1 ? "it" : "them"}
+        <span class="badge plain">
+          {count(outcomes.decided)} of {count(steps)} decided
         </span>
+        {severity && (
+          <a class={`badge ${SEVERITY_TERMS[severity].tone}`} href={hrefWith(NO_SELECTION)}>
+            <Icon name="flag" /> {plural(findings.length, "finding")}
+          </a>
+        )}
       </div>
       <p class="muted">
         {reported_failures === null
-          ? "The agent reported no totals, so unrecorded failures are unmeasurable."
-          : `The agent reported ${plural(reported_failures, "failure")} in all; the ledger holds ${count(failures)}.`}
+          ? "The agent reported no totals, so its failures are unmeasurable: there may be more than are recorded."
+          : `The agent's totals give ${plural(reported_failures, "decision failure")}, and the ledger holds ${count(failures)}.`}
       </p>
     </section>
   );

@@ -15,45 +15,44 @@ import { StepPanel } from "./step-panel.js";
 import { Timeline } from "./timeline.js";
 import { useOutline } from "./use-outline.js";
 
+/** `id` may be only the start of the session's id. */
 export function SessionView({ id, params }: { id: string; params: Params }) {
-  useTitle(`Session ${id}`);
   const detail = useLoad(api.session(id));
-  const verification = useLoad(params.verify ? api.verification(id) : undefined);
-  const outline = useOutline(id, params, verification.data?.session.faults);
-  const isStepOpen = params.step !== undefined || params.record !== undefined;
+  const fullId = detail.data?.session_id ?? id;
+  useTitle(`Session ${fullId}`);
   return (
     <div class="session">
       <div class="session-head">
         <h1>
-          Session <Text value={id} mono />
+          Session <Text value={fullId} mono />
         </h1>
         {detail.data && <About session={detail.data} />}
       </div>
-      <Await loading={detail}>
-        {(session) => (
-          <>
-            <div class="questions">
-              <Held session={session} />
-              <Intact
-                session={session}
-                verification={verification}
-                isAsked={Boolean(params.verify)}
-                outline={outline}
-              />
-              <Proof session={session} />
-            </div>
-            <div class="workspace">
-              <Timeline session={session} outline={outline} params={params} />
-              {isStepOpen ? (
-                <StepPanel key={`${params.in} ${params.step} ${params.record}`} {...{ session, outline, params }} />
-              ) : (
-                <SessionPanel session={session} />
-              )}
-            </div>
-          </>
-        )}
-      </Await>
+      <Await loading={detail}>{(session) => <Investigation session={session} params={params} />}</Await>
     </div>
+  );
+}
+
+function Investigation({ session, params }: { session: SessionDetail; params: Params }) {
+  const verification = useLoad(params.verify ? api.verification(session.session_id) : undefined);
+  const outline = useOutline(session.session_id, params, verification.data?.session.faults);
+  const isStepOpen = params.step !== undefined || params.record !== undefined;
+  return (
+    <>
+      <div class="questions">
+        <Held session={session} />
+        <Intact session={session} verification={verification} isAsked={Boolean(params.verify)} outline={outline} />
+        <Proof session={session} />
+      </div>
+      <div class="workspace">
+        <Timeline session={session} outline={outline} params={params} />
+        {isStepOpen ? (
+          <StepPanel key={`${params.in} ${params.step} ${params.record}`} {...{ session, outline, params }} />
+        ) : (
+          <SessionPanel session={session} />
+        )}
+      </div>
+    </>
   );
 }
 

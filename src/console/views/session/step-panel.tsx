@@ -13,7 +13,7 @@ import { bytes, exactTime, inWords } from "../../lib/format.js";
 import { setParams } from "../../lib/navigation.js";
 import type { Params } from "../../lib/route.js";
 import { useLoad } from "../../lib/use-load.js";
-import { methodName, OUTCOME_TERMS, verdictTerm } from "../../lib/words.js";
+import { methodName, outcomeTerm, verdictTerm } from "../../lib/words.js";
 import { FindingNote } from "./finding-note.js";
 import { LineageView } from "./lineage.js";
 import { NO_SELECTION } from "./selection.js";
@@ -63,7 +63,7 @@ export function StepPanel({ session, outline, params }: Props) {
         </button>
         {step && (
           <p>
-            <Badge term={OUTCOME_TERMS[step.outcome]} /> {OUTCOME_TERMS[step.outcome].means}
+            <Badge term={outcomeTerm(step)} /> {outcomeTerm(step).means}
           </p>
         )}
         {fault && (

@@ -4,7 +4,7 @@ import { Icon } from "../../components/icon.js";
 import { Text } from "../../components/text.js";
 import { count, duration, exactTime, plural } from "../../lib/format.js";
 import { extent, place, type Range } from "../../lib/scale.js";
-import { methodName, OUTCOME_TERMS, SEVERITY_TERMS, verdictTerm } from "../../lib/words.js";
+import { methodName, OUTCOME_TERMS, outcomeTerm, SEVERITY_TERMS, verdictTerm } from "../../lib/words.js";
 import type { Row, StepRow, TurnRow } from "./rows.js";
 import type { OutlineState } from "./use-outline.js";
 
@@ -50,7 +50,7 @@ export function WaterfallRow({ row, index, hasCursor, axis, session, outline, ac
             <DecisionWord decision={step.decision} />
           </span>
           <span class="outcome">
-            <Badge term={OUTCOME_TERMS[step.outcome]} />
+            <Badge term={outcomeTerm(step)} />
           </span>
           <span class="policy muted">
             {(step.rule_id ?? step.policy_id) && (

@@ -8,6 +8,8 @@ import { rowId, WaterfallRow } from "./waterfall-row.js";
 const ROW_HEIGHT = 28;
 const SPARE_ROWS = 10;
 const MAP_SLOTS = 200;
+/** Further right, a label would be cut off. */
+const LAST_TICK_PLACE = 78;
 
 interface Props {
   session: SessionDetail;
@@ -34,7 +36,8 @@ export function Waterfall({ session, outline, fitsView }: Props) {
     if (!list || cursorAt < 0) return;
     const top = cursorAt * ROW_HEIGHT;
     const nearest = Math.min(top, Math.max(list.scrollTop, top + ROW_HEIGHT - list.clientHeight));
-    if (nearest !== list.scrollTop) list.scrollTop = cursor?.isLeap ? top - list.clientHeight / 2 : nearest;
+    const middle = top - Math.floor(list.clientHeight / ROW_HEIGHT / 2) * ROW_HEIGHT;
+    if (nearest !== list.scrollTop) list.scrollTop = cursor?.isLeap ? middle : nearest;
     measure();
   }, [cursor]);
 
@@ -118,11 +121,13 @@ function Axis({ range }: { range: Range }) {
   const { step, ticks } = timeTicks(range, 4);
   return (
     <span class="time">
-      {ticks.map((tick) => (
-        <span key={tick} class="tick" style={{ left: `${place(tick, range)}%` }}>
-          {tickLabel(tick, step)}
-        </span>
-      ))}
+      {ticks
+        .filter((tick) => place(tick, range) <= LAST_TICK_PLACE)
+        .map((tick) => (
+          <span key={tick} class="tick" style={{ left: `${place(tick, range)}%` }}>
+            {tickLabel(tick, step)}
+          </span>
+        ))}
     </span>
   );
 }
