@@ -58,7 +58,7 @@ describe("from an alert to the proof", () => {
     await panel(page).getByText("It ran", { exact: true }).waitFor();
     await settled(page);
     const story = await panel(page).innerText();
-    for (const words of ["Violated", "Deny", "deny_violated", "<b class=planted>"]) expect(story).toContain(words);
+    for (const words of ["Violated", "Deny", "deny_violated", "bold</b>"]) expect(story).toContain(words);
     for (const field of ["request", "tool", "policy", "rule", "reason", "source", "page", "lost", "host", "turn"]) {
       expect(story).toContain(printable(markup(field)));
     }

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { DAY, duration, HOUR, indentJson, MINUTE } from "../../src/console/lib/format.js";
-import { lateStart, periodOf, periodQuery } from "../../src/console/lib/period.js";
+import { periodOf, periodQuery } from "../../src/console/lib/period.js";
 import { href, parseRoute, sessionHref } from "../../src/console/lib/route.js";
 import { countTicks, place, rowWindow, tickLabel, timeTicks } from "../../src/console/lib/scale.js";
 import { ancestors, fold, isTroubled, layOut, nextAttention, type Row } from "../../src/console/views/session/rows.js";
@@ -86,17 +86,6 @@ describe("scales", () => {
     expect(rowWindow(28 * 30_000, 280, 28, 50_000, 5)).toEqual([29_995, 30_015]);
     expect(rowWindow(28 * 30_000, 280, 28, 3, 5)).toEqual([3, 3]);
   });
-
-  test("a chart starts late only if the first half of its period is empty", () => {
-    const start = (...steps: number[]) =>
-      lateStart({ series: steps.map((steps, at) => ({ at: `${at}`, steps, failures: 0 })) } as any);
-    expect([start(0, 0, 0, 1), start(0, 1, 0, 1), start(0, 0), start()]).toEqual([
-      "3",
-      undefined,
-      undefined,
-      undefined,
-    ]);
-  });
 });
 
 describe("formats", () => {
@@ -163,6 +152,17 @@ describe("the waterfall", () => {
       [50, 90],
       [15, 90],
     ]);
+  });
+
+  test("a step that names no turn joins the one around it, but not one before or after it", () => {
+    const steps = [null, "a", null, "a", null, "b", null].map((turn_id, at) => step(`s${at}`, at, { turn_id }));
+    const rows = layOut("root", {
+      stepsOf: () => steps,
+      openSubagents: new Set(),
+      needsAttention: isTroubled,
+      isShown: () => true,
+    });
+    expect(drawn(rows)).toBe("s0, turn a, >s1, >s2, >s3, s4, turn b, >s5, s6");
   });
 
   test("a subagent opens under its start, once, even if it names its parent as a subagent", () => {

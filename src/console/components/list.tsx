@@ -17,7 +17,7 @@ interface Props<Item> {
 export const List = <Item,>({ name, page, columns, cursor, empty }: Props<Item>) => (
   <Await loading={page}>
     {({ items, next }) => (
-      <>
+      <div class="list">
         {items.length > 0 ? <Table name={name} columns={columns} rows={items} /> : empty}
         {(cursor || next) && (
           <nav class="card-foot pager" aria-label={`Pages of ${name}`}>
@@ -25,7 +25,7 @@ export const List = <Item,>({ name, page, columns, cursor, empty }: Props<Item>)
             {next && <a href={hrefWith({ cursor: next })}>Older ›</a>}
           </nav>
         )}
-      </>
+      </div>
     )}
   </Await>
 );

@@ -31,7 +31,9 @@ export function SignIn({ refusal }: { refusal?: string }) {
           Sign in
         </button>
         <p class="muted">
-          An operator makes one with <code>acs-trail tokens create</code>. It is kept until this tab is closed.
+          It is kept until this tab is closed. An operator makes one with
+          <br />
+          <code>acs-trail tokens create NAME --rights read</code>
         </p>
       </form>
     </main>

@@ -24,7 +24,7 @@ export function Table<Row>({ name, columns, rows }: { name: string; columns: Col
           {rows.map((row, index) => (
             <tr key={index}>
               {columns.map(({ title, kind, cell }) => (
-                <td key={title} class={kind ?? "clip"}>
+                <td key={title} class={kind ?? "clip"} data-title={title}>
                   {cell(row)}
                 </td>
               ))}

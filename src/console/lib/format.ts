@@ -38,6 +38,13 @@ function inTwoUnits(ms: number, large: number, largeName: string, small: number,
 export const between = (from: Instant, to: Instant): string =>
   duration(new Date(to).getTime() - new Date(from).getTime());
 
+/** By the browser's clock, in the largest whole unit. */
+export function ago(time: string): string {
+  const age = Date.now() - Date.parse(time);
+  const unit = [DAY, HOUR, MINUTE, SECOND].find((length) => age >= length);
+  return unit ? `${duration(age - (age % unit))} ago` : "just now";
+}
+
 export const bytes = (size: number): string =>
   size < 1000 ? `${count(size)} B` : size < 1e6 ? `${(size / 1e3).toFixed(1)} KB` : `${(size / 1e6).toFixed(1)} MB`;
 

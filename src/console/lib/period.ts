@@ -36,9 +36,3 @@ export function rangeOf({ series, interval_seconds }: Overview): Range {
   const from = Date.parse(series[0]?.at ?? "");
   return [from, from + series.length * interval_seconds * SECOND];
 }
-
-/** Where the steps begin, if the first half of the period has none: a chart is clearer without that stretch. */
-export function lateStart({ series }: Overview): string | undefined {
-  const first = series.findIndex(({ steps, failures }) => steps + failures > 0);
-  return first > series.length / 2 ? series[first]?.at : undefined;
-}

@@ -68,3 +68,6 @@ export function verdictTerm(verdict: string | null): Term {
 
 /** A method without the prefix that nearly all have. */
 export const methodName = (method: string | null): string => method?.replace(/^steps\//, "") ?? "(no method)";
+
+export const stepName = ({ method, tool }: Pick<Step, "method" | "tool">): string =>
+  tool ? `${methodName(method)} ${tool}` : methodName(method);

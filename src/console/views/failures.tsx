@@ -14,9 +14,8 @@ import { api } from "../lib/api.js";
 import { count, inWords, percent, plural } from "../lib/format.js";
 import { periodOf, periodQuery } from "../lib/period.js";
 import { type Params, sessionHref } from "../lib/route.js";
-import { useFigures } from "../lib/use-figures.js";
 import { useLoad } from "../lib/use-load.js";
-import { methodName, OUTCOME_TERMS, RAN_WORDS } from "../lib/words.js";
+import { OUTCOME_TERMS, RAN_WORDS, stepName } from "../lib/words.js";
 import { bandsOf, Incidents } from "./incidents.js";
 
 const FILTERS: Filter[] = [
@@ -34,7 +33,7 @@ const COLUMNS: Column<FailureItem>[] = [
     title: "Step",
     cell: ({ session_id, request_id, method, tool }) => (
       <a class="step-name" href={sessionHref(session_id, request_id ? { step: request_id } : { show: "attention" })}>
-        <Text value={tool ? `${methodName(method)} ${tool}` : methodName(method)} />
+        <Text value={stepName({ method, tool })} />
       </a>
     ),
   },
@@ -51,8 +50,9 @@ const MOST_BARS = 1000;
 export function Failures({ params }: { params: Params }) {
   const period = periodOf(params, "24h");
   const query = { ...periodQuery(period), ...filtersIn(params, FILTERS) };
-  const { charted } = useFigures(period);
-  const interval = charted.data && `${charted.data.interval_seconds / 60}m`;
+  // It gives the chart its axis of time.
+  const overview = useLoad(api.overview(periodQuery(period)));
+  const interval = overview.data && `${overview.data.interval_seconds / 60}m`;
   const groups = useLoad(
     interval ? api.failureGroups({ ...query, by: "time", interval, limit: MOST_BARS }) : undefined,
   );
@@ -65,7 +65,7 @@ export function Failures({ params }: { params: Params }) {
     <Page title="Failures" aside={<PeriodPicker period={period} />}>
       <Filters filters={FILTERS} params={params} />
       <Card title={title} aside={groups.data && <Totals {...groups.data} />}>
-        <Await loading={charted}>
+        <Await loading={overview}>
           {(figures) => (
             <Await loading={groups}>
               {({ items }) =>
@@ -85,7 +85,7 @@ export function Failures({ params }: { params: Params }) {
           )}
         </Await>
       </Card>
-      {groups.data?.items.length !== 0 && !charted.error && !groups.error && (
+      {groups.data?.items.length !== 0 && !overview.error && (
         <>
           <Incidents incidents={incidents} />
           <Card title="Failed steps">

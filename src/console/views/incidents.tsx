@@ -50,7 +50,7 @@ const UNGUARDED: Column<Incident["unguarded"][number]>[] = [
   { title: "Step", cell: ({ method }) => <Text value={methodName(method)} /> },
   { title: "Tool", cell: ({ tool }) => <Text value={tool} mono /> },
   { title: "Failed open", kind: "number", cell: ({ steps }) => count(steps) },
-  { title: "Known to have run", kind: "number", cell: ({ ran }) => count(ran) },
+  { title: "Seen to run", kind: "number", cell: ({ ran }) => count(ran) },
   { title: "Over a deny", kind: "number", cell: ({ denied }) => count(denied) },
 ];
 

@@ -10,10 +10,9 @@ import { Await, Empty } from "../components/states.js";
 import { Table } from "../components/table.js";
 import { Tile } from "../components/tile.js";
 import { api } from "../lib/api.js";
-import { count, percent, plural } from "../lib/format.js";
+import { ago, count, percent, plural } from "../lib/format.js";
 import { periodOf, periodQuery } from "../lib/period.js";
 import { href, type Params } from "../lib/route.js";
-import { useFigures } from "../lib/use-figures.js";
 import { useLoad } from "../lib/use-load.js";
 import { VERDICT_TERMS } from "../lib/words.js";
 import { BRIEF_COLUMNS } from "./findings.js";
@@ -23,27 +22,23 @@ const LATEST_FINDINGS = 9;
 
 export function Overview({ params }: { params: Params }) {
   const period = periodOf(params, "24h");
-  const { whole, charted } = useFigures(period);
+  const overview = useLoad(api.overview(periodQuery(period)));
   const status = useLoad(api.status());
   const findings = useLoad(api.findings({ ...periodQuery(period), limit: LATEST_FINDINGS }));
 
-  const chart = (title: string, what: string, names: readonly ChartName[]) => (
+  const chart = (figures: Figures, title: string, what: string, names: readonly ChartName[]) => (
     <Card title={title}>
-      <Await loading={charted}>
-        {(figures) =>
-          names.some((name) => figures.total[name] > 0) ? (
-            <PeriodChart title={title} figures={figures} names={names} points={figures.series} />
-          ) : (
-            <Nothing what={what} period={period} />
-          )
-        }
-      </Await>
+      {names.some((name) => figures.total[name] > 0) ? (
+        <PeriodChart title={title} figures={figures} names={names} points={figures.series} />
+      ) : (
+        <Nothing what={what} period={period} />
+      )}
     </Card>
   );
 
   return (
     <Page title="Overview" aside={<PeriodPicker period={period} />}>
-      <Await loading={whole}>
+      <Await loading={overview}>
         {(figures) => (
           <>
             <div class="tiles">
@@ -52,8 +47,8 @@ export function Overview({ params }: { params: Params }) {
               <SinkLagTile status={status.data} />
             </div>
             <div class="columns">
-              {chart("Decisions", "decisions", DECISIONS)}
-              {chart("Decision failures", "recorded failures", FAILED)}
+              {chart(figures, "Decisions", "decisions", DECISIONS)}
+              {chart(figures, "Decision failures", "recorded failures", FAILED)}
             </div>
             <div class="columns">
               <Card title="Latest findings" aside={<a href={href("/findings", period)}>All findings</a>}>
@@ -81,13 +76,13 @@ export function Overview({ params }: { params: Params }) {
 
 type ChartName = (typeof DECISIONS | typeof FAILED)[number];
 
-function Totals({ figures: { total, coverage, verdicts }, period }: { figures: Figures; period: Params }) {
+function Totals({ figures: { total, coverage, verdicts, latest_at }, period }: { figures: Figures; period: Params }) {
   return (
     <>
       <Tile
         label="Steps"
         value={count(total.steps)}
-        note={`in ${plural(coverage.sessions, "session")}`}
+        note={`in ${plural(coverage.sessions, "session")}${latest_at ? `; last step ${ago(latest_at)}` : ""}`}
         href={href("/sessions", period)}
       />
       <Tile

@@ -5,7 +5,7 @@ import { Await } from "../components/states.js";
 import { type Column, Table } from "../components/table.js";
 import { Text } from "../components/text.js";
 import { Tile } from "../components/tile.js";
-import { count, dateTime, duration, MINUTE, plural, SECOND } from "../lib/format.js";
+import { ago, count, dateTime, duration, MINUTE, plural, SECOND } from "../lib/format.js";
 import type { Loading } from "../lib/use-load.js";
 import type { Term } from "../lib/words.js";
 
@@ -20,13 +20,13 @@ export function CheckpointTile({ status }: { status?: Status }) {
   const { checkpoint, batches } = status;
   if (!checkpoint?.signed_at)
     return <Tile label={label} value="None" tone={batches > 0 && "warn"} note="nothing is signed" />;
-  const age = Math.max(0, Math.round((Date.now() - Date.parse(checkpoint.signed_at)) / SECOND) * SECOND);
+  const age = Date.now() - Date.parse(checkpoint.signed_at);
   // An idle ledger needs no new checkpoint, so age alone is no alarm.
   const isBehind = checkpoint.size < batches;
   return (
     <Tile
       label={label}
-      value={age === 0 ? "Just now" : `${duration(age)} ago`}
+      value={ago(checkpoint.signed_at)}
       tone={isBehind && age > WORRYING_MS && "warn"}
       note={isBehind ? "newer records await the next one" : "covers every record"}
     />

@@ -25,7 +25,7 @@ export function Held({ session }: { session: SessionDetail }) {
       <p class="muted">
         {reported_failures === null
           ? "The agent reported no totals, so its failures are unmeasurable: there may be more than are recorded."
-          : `The agent's totals give ${plural(reported_failures, "decision failure")}, and the ledger holds ${count(failures)}.`}
+          : `Decision failures: ${count(failures)} recorded, ${count(reported_failures)} by the agent's totals.`}
       </p>
     </section>
   );

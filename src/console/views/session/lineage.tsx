@@ -1,7 +1,7 @@
 import type { StepDetail } from "../../../model/answers/step-detail.js";
 import { Text } from "../../components/text.js";
 import { hrefWith } from "../../lib/navigation.js";
-import { methodName } from "../../lib/words.js";
+import { stepName } from "../../lib/words.js";
 
 const INDENT = 14;
 const DEEPEST_INDENT = 5;
@@ -35,7 +35,7 @@ export function LineageView({ detail: { lineage, attempts, request_id: ownId } }
             )}
             {node.request_id !== null && node.request_id !== ownId && (
               <a href={hrefWith({ step: node.request_id })}>
-                <Text value={`came in with ${methodName(node.method)} ${node.tool ?? ""}`} />
+                <Text value={`came in with ${stepName(node)}`} />
               </a>
             )}
           </li>

@@ -1,4 +1,4 @@
-import { SUBAGENT_START, SUBAGENT_STOP, TOOL_CALL_RESULT } from "../../../acs/protocol.js";
+import { SUBAGENT_START } from "../../../acs/protocol.js";
 import type { Step } from "../../../model/answers/steps.js";
 import type { Range } from "../../lib/scale.js";
 
@@ -7,7 +7,7 @@ interface Placed {
   key: string;
   parent?: string;
   depth: number;
-  /** A call lasts until its result, a subagent until it stops, and a turn until its last step. */
+  /** A call lasts until its result or approval, a subagent until it stops, and a turn until its last step. */
   range: Range;
   /** Absent when nothing can be under it. */
   isOpen?: boolean;
@@ -48,25 +48,36 @@ export const matches = (step: Step, lowerCaseText: string): boolean =>
     .concat(step.findings.map(({ rule }) => rule))
     .some((value) => value?.toLowerCase().includes(lowerCaseText));
 
+/** A step that names no turn, as a failure report does not, belongs to the turn that is on both sides of it. */
+function turnIds(steps: Step[]): (string | null)[] {
+  const ids = steps.map(({ turn_id }) => turn_id);
+  let lastNamed = 0;
+  for (const [index, id] of ids.entries()) {
+    if (id === null) continue;
+    if (ids[lastNamed] === id) ids.fill(id, lastNamed, index);
+    lastNamed = index;
+  }
+  return ids;
+}
+
 /** Indexes of steps: a turn's together, in the place of its first, and any other step alone. */
 function byTurn(steps: Step[]): number[][] {
   const groups: number[][] = [];
   const turns = new Map<string | null, number[]>();
-  for (const [index, { turn_id }] of steps.entries()) {
-    const group = turns.get(turn_id) ?? [];
+  for (const [index, id] of turnIds(steps).entries()) {
+    const group = turns.get(id) ?? [];
     if (group.length === 0) groups.push(group);
     group.push(index);
-    if (turn_id !== null) turns.set(turn_id, group);
+    if (id !== null) turns.set(id, group);
   }
   return groups;
 }
 
-/** When each call's result came and each subagent stopped, by the id that they refer to. */
+/** When each call got its result or its approval, and each subagent stopped, by the id that they refer to. */
 function endings(steps: Step[]): Map<string | null, number> {
   const ends = new Map<string | null, number>();
   for (const { method, ref, at, type } of steps) {
-    const isEnd = type === "step" && (method === TOOL_CALL_RESULT || method === SUBAGENT_STOP);
-    if (isEnd && ref !== null) ends.set(ref, Date.parse(at));
+    if (type === "step" && ref !== null && method !== SUBAGENT_START) ends.set(ref, Date.parse(at));
   }
   return ends;
 }

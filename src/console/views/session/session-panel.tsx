@@ -2,13 +2,21 @@ import type { SessionDetail } from "../../../model/answers/sessions.js";
 import { Badge } from "../../components/badge.js";
 import { SessionLink } from "../../components/cells.js";
 import { Text } from "../../components/text.js";
-import { plural } from "../../lib/format.js";
+import { clock, count, plural } from "../../lib/format.js";
 import { hrefWith } from "../../lib/navigation.js";
-import { verdictTerm } from "../../lib/words.js";
+import { outcomeTerm, stepName, verdictTerm } from "../../lib/words.js";
 import { FindingNote } from "./finding-note.js";
+import type { OutlineState } from "./use-outline.js";
+
+const MOST_LISTED = 12;
+
+interface Props {
+  session: SessionDetail;
+  outline: OutlineState;
+}
 
 /** What is beside the waterfall while no step is open. */
-export const SessionPanel = ({ session: { findings, subagents } }: { session: SessionDetail }) => (
+export const SessionPanel = ({ session: { findings, subagents }, outline: { attention, hrefOf } }: Props) => (
   <section class="card panel" tabIndex={0} aria-label="About the session">
     <div class="part">
       <h2>Findings</h2>
@@ -23,6 +31,23 @@ export const SessionPanel = ({ session: { findings, subagents } }: { session: Se
         ))}
       </ul>
     </div>
+    {attention.length > 0 && (
+      <div class="part">
+        <h2>Steps to look at</h2>
+        {attention.slice(0, MOST_LISTED).map((row) => (
+          <div key={row.key} class="row">
+            <time class="muted">{clock(row.step.at)}</time>
+            <a href={hrefOf(row)}>
+              <Text value={stepName(row.step)} />
+            </a>
+            <Badge term={outcomeTerm(row.step)} />
+          </div>
+        ))}
+        {attention.length > MOST_LISTED && (
+          <a href={hrefWith({ show: "attention" })}>Show all {count(attention.length)} in the waterfall</a>
+        )}
+      </div>
+    )}
     {subagents.length > 0 && (
       <div class="part">
         <h2>Subagents</h2>

@@ -49,7 +49,7 @@ function Investigation({ session, params }: { session: SessionDetail; params: Pa
         {isStepOpen ? (
           <StepPanel key={`${params.in} ${params.step} ${params.record}`} {...{ session, outline, params }} />
         ) : (
-          <SessionPanel session={session} />
+          <SessionPanel session={session} outline={outline} />
         )}
       </div>
     </>

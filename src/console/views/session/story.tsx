@@ -82,7 +82,11 @@ function Part({ step, title, isShown, known }: { step: Step; title: string; isSh
         title={isShown || !request_id ? title : <a href={hrefWith({ step: request_id })}>{title}</a>}
         aside={<time>{exactTime(step.at).slice(11)}</time>}
       >
-        {request_id && <Content step={step} requestId={request_id} />}
+        {step.signature === null ? (
+          <span class="muted">Only a report tells of it: no ACS message is recorded.</span>
+        ) : (
+          request_id && <Content step={step} requestId={request_id} />
+        )}
       </Event>
       {!isRoutine && (step.type === "step" || step.error_code !== null) && <Answer step={step} verdict={verdict} />}
       {approval && (

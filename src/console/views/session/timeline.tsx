@@ -1,11 +1,9 @@
-import { useMemo } from "preact/hooks";
 import type { SessionDetail } from "../../../model/answers/sessions.js";
 import { Icon } from "../../components/icon.js";
 import { Busy, Empty, Problem } from "../../components/states.js";
 import { count, plural } from "../../lib/format.js";
 import { hrefWith, setParams } from "../../lib/navigation.js";
 import type { Params } from "../../lib/route.js";
-import { wantsAttention } from "./rows.js";
 import type { OutlineState } from "./use-outline.js";
 import { MOST_STEPS } from "./use-steps.js";
 import { Waterfall } from "./waterfall.js";
@@ -20,7 +18,7 @@ interface Props {
 }
 
 export function Timeline({ session, outline, params }: Props) {
-  const attention = useMemo(() => outline.allRows.filter(wantsAttention).length, [outline.allRows]);
+  const attention = outline.attention.length;
   const fitsView = params.axis ? params.axis === "view" : session.rows > MOST_ROWS_ON_ONE_AXIS;
   const isNarrowed = params.show === "attention";
   const loaded = outline.sessions.get(session.session_id);

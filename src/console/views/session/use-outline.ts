@@ -1,8 +1,18 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Step } from "../../../model/answers/steps.js";
-import { setParams } from "../../lib/navigation.js";
+import { hrefWith, navigate, setParams } from "../../lib/navigation.js";
 import type { Params } from "../../lib/route.js";
-import { ancestors, fold, isTroubled, layOut, matches, nextAttention, type Row, type StepRow } from "./rows.js";
+import {
+  ancestors,
+  fold,
+  isTroubled,
+  layOut,
+  matches,
+  nextAttention,
+  type Row,
+  type StepRow,
+  wantsAttention,
+} from "./rows.js";
 import { type Fault, isSelected, placeFaults, readIds, selecting, writeIds } from "./selection.js";
 import { useSteps } from "./use-steps.js";
 
@@ -36,6 +46,7 @@ export function useOutline(rootId: string, params: Params, faults: Fault[] | und
 
   const [closedTurns, setClosedTurns] = useState<ReadonlySet<string>>(new Set());
   const rows = useMemo(() => fold(allRows, closedTurns), [allRows, closedTurns]);
+  const attention = useMemo(() => allRows.filter(wantsAttention), [allRows]);
   const [cursor, setCursor] = useState<Cursor>();
 
   function reveal(row: Row | undefined) {
@@ -58,20 +69,21 @@ export function useOutline(rootId: string, params: Params, faults: Fault[] | und
   }, [selected[0]?.key]);
   useEffect(() => reveal(firstFault), [firstFault?.key, faults]);
 
-  function select(row: StepRow, options?: { replace: boolean }) {
-    setParams({ ...selecting(row.step, rootId), open: writeIds(without(openSubagents, [rootId])) }, options);
-  }
+  const hrefOf = ({ step }: StepRow) =>
+    hrefWith({ ...selecting(step, rootId), open: writeIds(without(openSubagents, [rootId])) });
+  const select = (row: StepRow) => navigate(hrefOf(row));
 
   return {
     ...loading,
     rows,
-    allRows,
+    attention,
     cursor,
     setCursor,
     selected,
     faultAt,
     firstFault,
     reveal,
+    hrefOf,
     select,
     hasClosedTurns: closedTurns.size > 0,
     foldAll: (close: boolean) =>
