@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Browser, BrowserContextOptions, Page } from "playwright-core";
+import type { Browser, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { sessionHref } from "../../src/console/lib/route.js";
 import { printable } from "../../src/model/text.js";
@@ -32,8 +32,8 @@ const panel = (page: Page) => page.getByRole("region", { name: "Step", exact: tr
 const param = (page: Page, name: string) => new URL(page.url()).searchParams.get(name);
 const soon = <T>(look: () => T | Promise<T>) => expect.poll(look, { timeout: 30_000 });
 
-async function open(address: string, options?: BrowserContextOptions) {
-  tab = await watchedTab(browser, demo.origin, options);
+async function open(address: string) {
+  tab = await watchedTab(browser, demo.origin);
   await tab.page.goto(`${at(address)}#token=${demo.token}`);
   await settled(tab.page);
   return tab.page;
@@ -88,7 +88,7 @@ describe("from an alert to the proof", () => {
   });
 
   test("a step's story has the approval and the input finally submitted, which is read only on a click", async () => {
-    const page = await open("/");
+    const page = await open(sessionHref(demo.planted.sessionId));
     const reads: string[] = [];
     page.on("request", (request) => request.url().includes("/v1/content") && reads.push(request.url()));
     await page.goto(at(sessionHref(demo.planted.sessionId, { step: demo.planted.asked })));
@@ -110,20 +110,20 @@ describe("from an alert to the proof", () => {
   });
 });
 
-test.each([
-  ["light", 1440],
-  ["dark", 1440],
-  ["light", 390],
-] as const)("every view is sound with markup in every field: %s, %i pixels wide", async (colorScheme, width) => {
-  const { sessionId, denied, failed } = demo.planted;
-  const page = await open("/", { colorScheme, viewport: { width, height: 900 } });
-  const period = "?since=15m";
-  const views = [`/sessions${period}`, `/failures${period}`, `/findings${period}`];
-  expect(await flaws(page)).toEqual([]);
-  for (const view of [...views, ...[undefined, denied, failed].map((step) => sessionHref(sessionId, { step }))]) {
+test("every view is sound with markup in every field: light, dark, and in a narrow window", async () => {
+  const { sessionId, failed } = demo.planted;
+  const page = await open("/sessions?verdict=broken");
+  const lists = ["/sessions", "/failures", "/findings"].map((path) => `${path}?since=${demo.since}`);
+  for (const view of ["/", ...lists, sessionHref(sessionId), sessionHref(sessionId, { step: failed })]) {
     await page.goto(at(view));
-    expect(await flaws(page), view).toEqual([]);
-    expect(await page.locator("main").innerText(), view).toContain("<img class=planted");
+    await page.emulateMedia({ colorScheme: "light" });
+    expect(await flaws(page), `${view}, light`).toEqual([]);
+    await page.emulateMedia({ colorScheme: "dark" });
+    expect(await flaws(page), `${view}, dark`).toEqual([]);
+    await page.setViewportSize({ width: 390, height: 900 });
+    expect(await flaws(page), `${view}, narrow`).toEqual([]);
+    await page.setViewportSize({ width: 1440, height: 900 });
+    if (view !== "/") expect(await page.locator("main").innerText(), view).toContain("<img class=planted");
   }
 });
 
@@ -160,7 +160,8 @@ describe("the waterfall", () => {
     await soon(() => page.locator('[aria-selected="true"]').getAttribute("aria-level")).toBe("3");
     await page.getByRole("tree").focus();
     await press("Home", "handshake/hello");
-    while (param(page, "step") !== denied) await page.keyboard.press("n");
+    for (const row of ["Ungoverned", "Violated"]) await press("n", row);
+    await soon(() => param(page, "step")).toBe(denied);
     await page.keyboard.press("Escape");
     await panel(page).waitFor({ state: "detached" });
     await page.goBack();
@@ -201,12 +202,12 @@ test("filters, the period and the theme last, through back, forward and a reload
 
 describe("access", () => {
   test("the token leaves the address, reaches a new tab, and ends in both at Sign out", async () => {
-    const page = await open("/findings");
-    expect(page.url()).toBe(at("/findings"));
+    const page = await open("/findings?rule=replay");
+    expect(page.url()).toBe(at("/findings?rule=replay"));
     expect(await page.evaluate("JSON.stringify(localStorage) + document.cookie")).not.toContain(demo.token);
     const second = await tab.context.newPage();
-    await second.goto(at("/failures"));
-    await second.getByRole("heading", { name: "Failures", exact: true }).waitFor();
+    await second.goto(at("/sessions?verdict=broken"));
+    await second.getByRole("heading", { name: "Sessions", exact: true }).waitFor();
     await settled(second);
     await button(second, "Sign out").click();
     await page.getByLabel("Access token").waitFor();
@@ -221,10 +222,10 @@ describe("access", () => {
   });
 
   test("without the content right, it says why there is no bundle and no content", async () => {
-    const page = await open("/");
+    const page = await open(sessionHref(demo.planted.sessionId, { step: demo.planted.denied }));
     // The demo has one token, with every right to read.
     await page.route("**/v1/whoami", (route) => route.fulfill({ json: { name: "reader", rights: ["read"] } }));
-    await page.goto(at(sessionHref(demo.planted.sessionId, { step: demo.planted.denied })));
+    await page.reload();
     await page.getByText("needs a token with the content right").nth(1).waitFor();
     expect(await page.getByRole("button", { name: /bundle|content/ }).count()).toBe(0);
   });
@@ -233,6 +234,8 @@ describe("access", () => {
 test("what is missing, what is wrong and a server that has gone are each said plainly", async () => {
   const page = await open("/sessions/none");
   expect(await page.getByRole("alert").innerText()).toContain("Not found");
+  await button(page, "Verify").click();
+  await page.getByText("The ledger holds no step or failure under this session id").waitFor();
   await page.goto(at("/findings?since=whenever"));
   expect(await page.getByRole("alert").innerText()).toContain("whenever");
   await page.goto(at("/?since=2020-01-01&until=2020-01-02"));

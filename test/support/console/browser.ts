@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import axe from "axe-core";
-import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import { type Browser, chromium, type Page } from "playwright-core";
 
 const OFF_THE_NETWORK = [
   "--disable-gpu",
@@ -20,8 +20,8 @@ export function launchBrowser(): Promise<Browser> {
 }
 
 /** A new browser profile. `complaints` gathers its errors, CSP violations, dialogs and requests to other origins. */
-export async function watchedTab(browser: Browser, origin: string, options: BrowserContextOptions = {}) {
-  const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options });
+export async function watchedTab(browser: Browser, origin: string) {
+  const context = await browser.newContext({ viewport: { width: 1440, height: 900 } });
   const complaints: string[] = [];
   // Chromium logs each violation of the content security policy as an error.
   context.on("console", (message) => ["error", "warning"].includes(message.type()) && complaints.push(message.text()));

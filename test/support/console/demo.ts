@@ -5,7 +5,7 @@ import { freePorts } from "../services.js";
 import { longSession, plantedSessions } from "./planted.js";
 
 /** The demo, serving a ledger that also holds the planted sessions, whose OCSF events link to it. */
-export async function startDemo({ longCalls = 600 } = {}) {
+export async function startDemo() {
   const folder = scratch();
   const key = { id: "demo", secret: Buffer.from("5a".repeat(32)) };
   const keyFile = join(folder, "demo-hmac.key");
@@ -13,7 +13,7 @@ export async function startDemo({ longCalls = 600 } = {}) {
 
   const startTime = Date.now() - 600_000;
   const planted = plantedSessions(key, startTime);
-  const long = longSession(key, startTime, longCalls);
+  const long = longSession(key, startTime, 600);
   const records = join(folder, "planted.jsonl");
   writeFileSync(records, [...planted.records, ...long.records].map((one) => `${JSON.stringify(one)}\n`).join(""));
 
@@ -27,12 +27,13 @@ export async function startDemo({ longCalls = 600 } = {}) {
   if (ingested.status !== 0) throw new Error(ingested.stderr);
 
   const demo = startWorker([...store, "--port", `${port}`], {}, "demo");
-  const [link, token] = await eventually(() => /http\S+#token=(\S+)/.exec(demo.log()), "the demo's link").catch(() => {
+  const [, token] = await eventually(() => /http\S+#token=(\S+)/.exec(demo.log()), "the demo's link").catch(() => {
     throw new Error(demo.log());
   });
   const events = readFileSync(alerts, "utf8")
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line));
-  return { ...demo, origin, link, token: token!, store, hmacKey, planted, long, events };
+  const since = new Date(startTime).toISOString();
+  return { ...demo, origin, since, token: token!, store, hmacKey, planted, long, events };
 }

@@ -11,16 +11,16 @@ import { hrefWith, setParams } from "../../lib/navigation.js";
 import type { Loading } from "../../lib/use-load.js";
 import { verdictTerm } from "../../lib/words.js";
 import { type Fault, NO_SELECTION } from "./selection.js";
-import type { OutlineState } from "./use-outline.js";
 
 interface Props {
-  session: SessionDetail;
+  /** Absent if the ledger does not list it. */
+  session?: SessionDetail;
   verification: Loading<Verification>;
   isAsked: boolean;
-  outline: OutlineState;
+  onShowFault?: () => void;
 }
 
-export function Intact({ session, verification: { data, error, retry }, isAsked, outline }: Props) {
+export function Intact({ session, verification: { data, error, retry }, isAsked, onShowFault }: Props) {
   const isBusy = isAsked && !data && !error;
   const verify = () => (isAsked ? isBusy || retry() : setParams({ verify: "1" }, { replace: true }));
   return (
@@ -32,16 +32,22 @@ export function Intact({ session, verification: { data, error, retry }, isAsked,
       </button>
       <div class="answer" aria-live="polite">
         {data ? (
-          <Result verification={data} outline={outline} />
+          <Result verification={data} onShowFault={onShowFault} />
         ) : (
           <>
-            <div class="row">
-              <Badge term={verdictTerm(session.verdict)} /> at ingest
-            </div>
+            {session && (
+              <div class="row">
+                <Badge term={verdictTerm(session.verdict)} /> at ingest
+              </div>
+            )}
             {error ? (
               <Failed what="Not verified" error={error} />
             ) : (
-              <p class="muted">Verify checks the stored bytes now, against the signed log.</p>
+              <p class="muted">
+                {session
+                  ? "Verify checks the stored bytes now, against the signed log."
+                  : "Verify asks the signed log whether this session was erased, was removed, or never arrived."}
+              </p>
             )}
           </>
         )}
@@ -57,7 +63,7 @@ function overall({ passed, session, log }: Verification): string {
   return worst === "verified" && !passed ? "unverifiable" : worst;
 }
 
-function Result({ verification, outline }: { verification: Verification; outline: OutlineState }) {
+function Result({ verification, onShowFault }: { verification: Verification } & Pick<Props, "onShowFault">) {
   const { session, log } = verification;
   const faults = [...session.faults, ...log.faults];
   const term = verdictTerm(overall(verification));
@@ -79,7 +85,7 @@ function Result({ verification, outline }: { verification: Verification; outline
           );
         })}
       </div>
-      <p>{first ? <FaultLine fault={first} onOpen={() => outline.reveal(outline.firstFault)} /> : term.means}</p>
+      <p>{first ? <FaultLine fault={first} onOpen={onShowFault} /> : term.means}</p>
       <Particulars verification={verification} otherFaults={faults.slice(1)} />
     </>
   );

@@ -5,6 +5,7 @@ import { Await } from "../../components/states.js";
 import { Text } from "../../components/text.js";
 import { api } from "../../lib/api.js";
 import { between, count } from "../../lib/format.js";
+import { RequestError } from "../../lib/request.js";
 import { href, type Params } from "../../lib/route.js";
 import { useLoad } from "../../lib/use-load.js";
 import { Held } from "./held.js";
@@ -29,6 +30,7 @@ export function SessionView({ id, params }: { id: string; params: Params }) {
         {detail.data && <About session={detail.data} />}
       </div>
       <Await loading={detail}>{(session) => <Investigation session={session} params={params} />}</Await>
+      {detail.error instanceof RequestError && detail.error.status === 404 && <Absent id={id} params={params} />}
     </div>
   );
 }
@@ -41,7 +43,12 @@ function Investigation({ session, params }: { session: SessionDetail; params: Pa
     <>
       <div class="questions">
         <Held session={session} />
-        <Intact session={session} verification={verification} isAsked={Boolean(params.verify)} outline={outline} />
+        <Intact
+          session={session}
+          verification={verification}
+          isAsked={Boolean(params.verify)}
+          onShowFault={() => outline.reveal(outline.firstFault)}
+        />
         <Proof session={session} />
       </div>
       <div class="workspace">
@@ -53,6 +60,16 @@ function Investigation({ session, params }: { session: SessionDetail; params: Pa
         )}
       </div>
     </>
+  );
+}
+
+/** A session that an alert names and the ledger lacks may have been deleted, which only the log can show. */
+function Absent({ id, params }: { id: string; params: Params }) {
+  const verification = useLoad(params.verify ? api.verification(id) : undefined);
+  return (
+    <div class="absent">
+      <Intact verification={verification} isAsked={Boolean(params.verify)} />
+    </div>
   );
 }
 

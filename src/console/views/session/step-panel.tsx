@@ -1,4 +1,4 @@
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { SUBAGENT_START, SUBAGENT_STOP } from "../../../acs/protocol.js";
 import type { SessionDetail } from "../../../model/answers/sessions.js";
 import type { Step } from "../../../model/answers/steps.js";
@@ -33,7 +33,7 @@ function close() {
 
 /** It loads by itself, so that a link to a step does not wait for the rows before that step. */
 export function StepPanel({ session, outline, params }: Props) {
-  useEffect(() => {
+  useLayoutEffect(() => {
     // In a field, Escape belongs to the field.
     const onKeyDown = ({ key, target }: KeyboardEvent) =>
       key === "Escape" && !(target instanceof HTMLInputElement) && close();
