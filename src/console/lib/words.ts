@@ -62,6 +62,8 @@ export const choicesOf = (terms: Record<string, Term>): [value: string, label: s
 export function verdictTerm(verdict: string | null): Term {
   const known = VERDICTS.find((name) => name === verdict);
   if (known) return VERDICT_TERMS[known];
+  if (verdict === "erased")
+    return term("Erased", "plain", "Its records were erased on purpose. Only their digests remain.");
   if (verdict === null) return term("No verdict", "plain", "Only pings, rejected requests or a parent name it.");
   return term(inWords(verdict), "plain", "");
 }

@@ -13,34 +13,52 @@ import type { Range } from "../lib/scale.js";
 import type { Loading } from "../lib/use-load.js";
 import { methodName, type Term } from "../lib/words.js";
 
-const KINDS: Record<Incident["kind"], Term> = {
-  outage: { label: "Outage", tone: "bad", means: "Well above the period's usual rate of failures." },
-  scattered: { label: "Scattered", tone: "plain", means: "Not far above the period's usual rate of failures." },
-};
+const outagesOf = (incidents: Incident[]) => incidents.filter(({ kind }) => kind === "outage");
+
+const outageTerm = (index: number): Term => ({
+  label: `Outage ${index + 1}`,
+  tone: "bad",
+  means: "Well above the period's usual rate of failures.",
+});
 
 const rangeOf = ({ first_at, last_at }: Incident): Range => [Date.parse(first_at), Date.parse(last_at) + 1];
 
 /** The outages, widened to the chart's bars and numbered as in the list. */
 export function bandsOf(incidents: Incident[], intervalSeconds: number) {
   const bar = intervalSeconds * SECOND;
-  return incidents.flatMap((incident, index) => {
+  return outagesOf(incidents).map((incident, index) => {
     const [from, to] = rangeOf(incident);
     const range: Range = [Math.floor(from / bar) * bar, Math.ceil(to / bar) * bar];
-    return incident.kind === "outage" ? [{ range, label: `#${index + 1}` }] : [];
+    return { range, label: `${index + 1}` };
   });
 }
 
 export const Incidents = ({ incidents }: { incidents: Loading<Page<Incident>> }) => (
   <Card
-    title="Windows of failure"
+    title="Outage windows"
     aside={incidents.data?.next && <span class="muted">These are the latest. Narrow the period for earlier ones.</span>}
   >
     <Await loading={incidents}>
       {({ items }) => {
-        const shownOpen = items.find(({ kind }) => kind === "outage") ?? items[0];
-        return items.map((incident, index) => (
-          <Window key={incident.first_at} incident={incident} number={index + 1} open={incident === shownOpen} />
-        ));
+        const outages = outagesOf(items);
+        const scattered = items.filter((incident) => !outages.includes(incident));
+        return (
+          <>
+            {outages.map((incident, index) => (
+              <Window key={incident.first_at} incident={incident} term={outageTerm(index)} open={index === 0} />
+            ))}
+            {scattered.length > 0 && (
+              <details class="window" open={outages.length === 0}>
+                <summary class="muted">
+                  {plural(scattered.length, "window")} of scattered failures, near the period's usual rate
+                </summary>
+                {scattered.map((incident) => (
+                  <Window key={incident.first_at} incident={incident} open={items.length === 1} />
+                ))}
+              </details>
+            )}
+          </>
+        );
       }}
     </Await>
   </Card>
@@ -54,15 +72,14 @@ const UNGUARDED: Column<Incident["unguarded"][number]>[] = [
   { title: "Over a deny", kind: "number", cell: ({ denied }) => count(denied) },
 ];
 
-function Window({ incident, number, open }: { incident: Incident; number: number; open: boolean }) {
+function Window({ incident, term, open }: { incident: Incident; term?: Term; open: boolean }) {
   const { first_at, last_at, failed_open, failed_closed, unguarded } = incident;
   const traits = incident.in_common.filter(({ stands_out }) => stands_out);
   return (
     <details class="window" open={open}>
       <summary>
         <span class="row">
-          <b>#{number}</b>
-          <Badge term={KINDS[incident.kind]} />
+          {term && <Badge term={term} />}
           <time>
             {dateTime(first_at)}
             {last_at !== first_at && `, for ${between(first_at, last_at)}`}
@@ -78,7 +95,7 @@ function Window({ incident, number, open }: { incident: Incident; number: number
         <div>
           <h3>What went unguarded</h3>
           {unguarded.length > 0 ? (
-            <Table name={`Unguarded in window ${number}`} columns={UNGUARDED} rows={unguarded} />
+            <Table name={`Unguarded from ${dateTime(first_at)}`} columns={UNGUARDED} rows={unguarded} />
           ) : (
             <p class="muted">Nothing recorded: each of these steps failed closed.</p>
           )}

@@ -19,7 +19,7 @@ const FILTERS: Filter[] = [
   { name: "agent", label: "Agent" },
   { name: "tool", label: "Tool" },
   { name: "host", label: "Host" },
-  { name: "verdict", label: "Verdict", choices: choicesOf(VERDICT_TERMS) },
+  { name: "verdict", label: "Verdict", choices: [...choicesOf(VERDICT_TERMS), ["erased", "Erased"]] },
   { name: "outcome", label: "Has a step that is", choices: choicesOf(OUTCOME_TERMS) },
 ];
 

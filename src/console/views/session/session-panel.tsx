@@ -5,7 +5,7 @@ import { Text } from "../../components/text.js";
 import { clock, count, plural } from "../../lib/format.js";
 import { hrefWith } from "../../lib/navigation.js";
 import { outcomeTerm, stepName, verdictTerm } from "../../lib/words.js";
-import { FindingNote } from "./finding-note.js";
+import { FindingFlag, FindingNote } from "./finding-note.js";
 import type { OutlineState } from "./use-outline.js";
 
 const MOST_LISTED = 12;
@@ -40,7 +40,11 @@ export const SessionPanel = ({ session: { findings, subagents }, outline: { atte
             <a href={hrefOf(row)}>
               <Text value={stepName(row.step)} />
             </a>
-            <Badge term={outcomeTerm(row.step)} />
+            {row.step.outcome === "decided" ? (
+              <FindingFlag findings={row.step.findings} />
+            ) : (
+              <Badge term={outcomeTerm(row.step)} />
+            )}
           </div>
         ))}
         {attention.length > MOST_LISTED && (

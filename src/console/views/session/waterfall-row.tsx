@@ -4,7 +4,8 @@ import { Icon } from "../../components/icon.js";
 import { Text } from "../../components/text.js";
 import { count, duration, exactTime, plural } from "../../lib/format.js";
 import { extent, place, type Range } from "../../lib/scale.js";
-import { methodName, OUTCOME_TERMS, outcomeTerm, SEVERITY_TERMS, verdictTerm } from "../../lib/words.js";
+import { methodName, OUTCOME_TERMS, outcomeTerm, verdictTerm } from "../../lib/words.js";
+import { FindingFlag } from "./finding-note.js";
 import type { Row, StepRow, TurnRow } from "./rows.js";
 import type { OutlineState } from "./use-outline.js";
 
@@ -81,7 +82,6 @@ function StepName({ row, session, outline }: { row: StepRow } & Pick<Props, "ses
   const fault = outline.faultAt.get(step);
   const subagent = row.subagent && session.subagents.find(({ session_id }) => session_id === row.subagent);
   const subject = subagent ? subagent.agent_id : step.tool;
-  const [finding, ...others] = step.findings;
   return (
     <>
       <span class={subject ? "method muted" : "method"}>
@@ -90,16 +90,7 @@ function StepName({ row, session, outline }: { row: StepRow } & Pick<Props, "ses
       {subject && <Text value={subject} mono />}
       <span class="marks">
         {subagent && subagent.verdict !== "verified" && <Badge term={verdictTerm(subagent.verdict)} />}
-        {finding && (
-          <span
-            class={`badge ${SEVERITY_TERMS[finding.severity].tone}`}
-            title={step.findings.map(({ rule }) => rule).join(", ")}
-          >
-            <Icon name="flag" />
-            <span class="rule">{finding.rule}</span>
-            {others.length > 0 && `+${others.length}`}
-          </span>
-        )}
+        <FindingFlag findings={step.findings} />
         {fault && (
           <span class={`badge solid ${verdictTerm(fault.verdict).tone}`} title={fault.code}>
             {row.key === outline.firstFault?.key ? "First fault" : "Fault"}
