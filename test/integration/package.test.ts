@@ -1,10 +1,13 @@
-import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, openSync, readFileSync } from "node:fs";
 import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { eventually } from "../support/cli.js";
+import { installNode24 } from "../support/interop.js";
 import { run } from "../support/services.js";
 
 const checkout = join(import.meta.dirname, "../..");
@@ -43,50 +46,134 @@ async function gitUrl(): Promise<string> {
   return `git+${pathToFileURL(cwd)}`;
 }
 
+const folderOf = (from: string) => join(scratch, from);
+const installs = new Map<string, Promise<unknown>>();
+
+/** --engine-strict makes an error of what a user would see as a warning. */
+async function install(from: string, source: () => Promise<string>) {
+  await mkdir(folderOf(from));
+  await writeFile(join(folderOf(from), "package.json"), '{"type": "module"}');
+  await npm(folderOf(from), "install", "--engine-strict", await source());
+}
+
+const manual = readFileSync(join(checkout, "docs/library.md"), "utf8");
+const EXAMPLES = [...manual.matchAll(/```ts\n(.*?)```\n\n```text\n(.*?)```/gs)];
+
+const ourNode = async () => process.execPath;
+
 describe.each([
-  { from: "tarball", source: tarball },
-  { from: "git", source: gitUrl },
-])("installed from $from", ({ from, source }) => {
-  let cwd: string;
+  { from: "tarball", source: tarball, on: process.version, findNode: ourNode },
+  { from: "tarball", source: tarball, on: "Node 24", findNode: installNode24 },
+  { from: "git", source: gitUrl, on: process.version, findNode: ourNode },
+])("installed from $from, on $on", ({ from, source, findNode }) => {
+  let [cwd, binary] = ["", ""];
+  let options: { cwd: string; env: typeof env };
   beforeAll(async () => {
-    cwd = join(scratch, from);
-    await mkdir(cwd);
-    await writeFile(join(cwd, "package.json"), "{}");
-    await npm(cwd, "install", await source());
+    if (!installs.has(from)) installs.set(from, install(from, source));
+    await installs.get(from);
+    cwd = await mkdtemp(join(folderOf(from), "run-"));
+    binary = join(folderOf(from), "node_modules/.bin/acs-trail");
+    options = { cwd, env: { ...env, PATH: `${dirname(await findNode())}:${env.PATH}` } };
   });
 
-  const acsTrail = (...args: string[]) =>
-    spawnSync(join(cwd, "node_modules/.bin/acs-trail"), args, { cwd, env, encoding: "utf8", timeout: 200_000 });
+  const acsTrail = (...args: string[]) => run(binary, args, options);
+  const node = (...args: string[]) => run("node", args, options);
+  const tsc = (...args: string[]) =>
+    run(join(checkout, "node_modules/.bin/tsc"), ["--strict", "--module", "nodenext", "--target", "es2023", ...args], {
+      cwd,
+    });
 
   test("prints its version", async () => {
     const { version } = JSON.parse(await readFile(join(checkout, "package.json"), "utf8"));
-    expect(acsTrail("--version")).toMatchObject({ status: 0, stdout: `${version}\n` });
+    expect(await acsTrail("--version")).toBe(`${version}\n`);
   });
 
   test("verifies what it simulates", async () => {
-    await writeFile(join(cwd, "secret"), "a secret for this test only, of some length");
-    const key = ["--hmac-key", "test=secret"];
-    const simulated = acsTrail("simulate", "--sessions", "2", "--steps", "20", ...key);
-    expect(simulated.status, simulated.stderr).toBe(0);
-    await writeFile(join(cwd, "records.jsonl"), simulated.stdout);
-
-    const verified = acsTrail("verify", "records.jsonl", "--json", ...key);
-    expect(verified.status, verified.stderr).toBe(0);
-    expect(JSON.parse(verified.stdout)).toMatchObject({
-      sessions: [{ verdict: "verified" }, { verdict: "verified" }],
+    await writeFile(join(cwd, "secret.key"), "a secret for this test only, of some length");
+    const key = ["--hmac-key", "lab=secret.key"];
+    await writeFile(join(cwd, "records.jsonl"), await acsTrail("simulate", "--sessions", "1", "--steps", "20", ...key));
+    expect(JSON.parse(await acsTrail("verify", "records.jsonl", "--json", ...key))).toMatchObject({
+      sessions: [{ verdict: "verified" }],
       unreadable: 0,
     });
   });
 
-  test("runs the demo", () => {
-    const demo = acsTrail("demo", "--no-serve");
-    expect(demo.status, demo.stderr).toBe(0);
-    expect(demo.stdout).toContain("verified");
+  test("runs the demo, and serves the console and its API", async () => {
+    const log = join(cwd, "demo.log");
+    const output = openSync(log, "w");
+    const args = ["demo", "--port", "0", "--data-dir", "demo"];
+    const demo = spawn(binary, args, { ...options, stdio: ["ignore", output, output] });
+    const exited = once(demo, "exit");
+    try {
+      const printed = () => readFileSync(log, "utf8");
+      const found = () => /(http:\S+)\/#token=(\S+)\n/.exec(printed());
+      await eventually(() => found() ?? demo.exitCode !== null, "the demo's link", 250_000);
+      expect(found(), printed()).not.toBeNull();
+      const [, origin, token] = found()!;
+      const get = async (path: string, headers = {}) => {
+        const response = await fetch(new URL(path, origin), { headers });
+        expect(response.status, path).toBe(200);
+        return { type: response.headers.get("content-type"), text: await response.text() };
+      };
+
+      const page = await get("/sessions");
+      const assets = [...page.text.matchAll(/(?:src|href)="\.?(\/[^"]+)"/g)].map(([, path]) => get(path!));
+      expect((await Promise.all(assets)).map(({ type }) => type)).toEqual(
+        expect.arrayContaining([expect.stringContaining("javascript"), expect.stringContaining("text/css")]),
+      );
+
+      const bearer = { authorization: `Bearer ${token}` };
+      const [session] = JSON.parse((await get("/v1/sessions?verdict=verified", bearer)).text).items;
+      await writeFile(
+        join(cwd, "session.bundle"),
+        (await get(`/v1/bundle?session=${session.session_id}`, bearer)).text,
+      );
+    } finally {
+      demo.kill();
+    }
+    expect(await exited).toEqual([0, null]);
+    await writeFile(join(cwd, "keys.pub.json"), await acsTrail("keys", "export", "--data-dir", "demo"));
+  });
+
+  // It reads the files that the two tests above leave.
+  test("type-checks and runs the library's examples", async () => {
+    expect(EXAMPLES).toHaveLength(manual.match(/```ts/g)!.length);
+    for (const [index, [, code]] of EXAMPLES.entries()) await writeFile(join(cwd, `${index}.ts`), code!);
+    const nodeTypes = ["--types", "node", "--typeRoots", join(checkout, "node_modules/@types"), "--skipLibCheck"];
+    await tsc(...nodeTypes, ...EXAMPLES.map((_, index) => `${index}.ts`));
+    for (const [index, [, , printed]] of EXAMPLES.entries()) expect(await node(`${index}.js`)).toBe(printed);
+  });
+
+  test("the library's types need no others", async () => {
+    await writeFile(join(cwd, "bare.ts"), 'export * from "acs-trail";');
+    const listed = (await tsc("--noEmit", "--listFiles", "bare.ts")).split("\n");
+    const ours = listed.filter((path) => path.startsWith(join(folderOf(from), "node_modules")));
+    expect(ours).not.toEqual([]);
+    expect(ours.filter((path) => !/acs-trail\/dist\/(index|library\/\w+|model\/errors)\.d\.ts$/.test(path))).toEqual(
+      [],
+    );
+  });
+
+  test("importing the library starts nothing, and loads no driver or server", async () => {
+    const hooks = `export const resolve = (name, context, next) =>
+      /^(pg|kafkajs|fastify|pino|prom-client|@electric-sql|@opentelemetry)\\b/.test(name)
+        ? Promise.reject(new Error(name)) : next(name, context);`;
+    await writeFile(join(cwd, "hooks.js"), hooks);
+    const script = `(await import("node:module")).register("./hooks.js", import.meta.url);
+      const globals = () => Object.keys(globalThis).filter((name) => !name.startsWith("__zod"));
+      const state = () => JSON.stringify([globals(), process.eventNames(), process.env]);
+      const before = state();
+      const library = await import("acs-trail");
+      console.log(state() === before, Object.keys(library).join(), await import("pg").catch(String));`;
+    await writeFile(join(cwd, "import.js"), script);
+    expect(await node("import.js")).toBe(
+      "true InputError,exchangeRecord,failureRecord,toOcsf,toOtlp,verifyBundle,verifyFiles,verifyRecords Error: pg\n",
+    );
   });
 
   test("loads the Kafka client and its codecs", async () => {
-    const source = pathToFileURL(join(cwd, "node_modules/acs-trail/dist/sources/kafka/source.js"));
+    const source = pathToFileURL(join(folderOf(from), "node_modules/acs-trail/dist/sources/kafka/source.js"));
     const script = `import("${source}").then((module) => console.log(typeof module.startKafkaSource))`;
-    expect(await run(process.execPath, ["--eval", script], { cwd, env })).toBe("function\n");
+    expect(await node("--eval", script)).toBe("function\n");
   });
 });
