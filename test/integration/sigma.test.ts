@@ -2,8 +2,10 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { generateSearches, SEARCHES } from "../../dashboards/sigma/searches.js";
+import { migrate } from "../../src/ledger/migrate.js";
+import { recordNotice } from "../../src/ledger/notices.js";
 import { SessionBuilder } from "../../src/simulate/session-builder.js";
-import { fileOf, KEY, Ledger, traffic } from "../support/ledger.js";
+import { fileOf, KEY, Ledger, traffic, withDatabase } from "../support/ledger.js";
 import { startOpenSearch } from "../support/services.js";
 
 const CALL = "steps/toolCallRequest";
@@ -38,9 +40,20 @@ const clean = [
   scripted("strict", ask("deny")),
 ];
 const planted = traffic({
-  sessions: 8,
-  steps: 300,
-  plant: ["fail_open", "fail_closed", "deny_violated", "tampered_decision", "rejected_replay", "forged_request"],
+  sessions: 14,
+  steps: 600,
+  plant: [
+    "fail_open",
+    "fail_closed",
+    "deny_violated",
+    "tampered_decision",
+    "rejected_replay",
+    "forged_request",
+    "approval_input_changed",
+    "unguarded_session",
+    "skill_digest_mismatch",
+    "compaction_laundering",
+  ],
 });
 const burst = scripted("burst", denies(10, 1000));
 const lenient = scripted("lenient", ask("allow"));
@@ -54,7 +67,13 @@ beforeAll(async () => {
   const dirty = [...clean, planted, burst, lenient, answeredTwice];
   for (const [index, parts] of Object.entries({ clean, dirty })) {
     const config = fileOf(JSON.stringify({ sinks: { siem: { type: "opensearch", url: search.url, index } } }));
-    await (await Ledger.fresh()).ingest(
+    const ledger = await Ledger.fresh();
+    const name = index === "dirty" ? "offsets_expired" : "source_quiet";
+    await withDatabase(ledger.url, async (database) => {
+      await migrate(database);
+      await recordNotice(database, { id: name, name, severity: "high", message: "An alarm.", details: {} });
+    });
+    await ledger.ingest(
       parts.flatMap(({ lines }) => lines),
       "--config",
       config,
@@ -75,16 +94,20 @@ async function sessionsFound(rule: string, index: string): Promise<string[]> {
   expect(error).toBeUndefined();
   const ids =
     aggregations?.groups.buckets.map(({ key }) => key) ??
-    hits.hits.map(({ _source }) => _source.unmapped.acs.ledger.session_id);
+    hits.hits.map(({ _source }) => _source.unmapped.acs.notice ?? _source.unmapped.acs.ledger.session_id);
   return [...new Set<string>(ids)].sort();
 }
 
 const EXPECTED = {
+  "approval-input-changed": [incidents.approval_input_changed!.sessionId],
   "approval-times-out-to-allow": [lenient.id],
   "broken-chain": [incidents.tampered_decision!.sessionId],
   "burst-of-denies": [burst.id],
-  "fail-open-bypass": [incidents.fail_open!.sessionId],
+  "fail-open-bypass": [incidents.fail_open!.sessionId, incidents.unguarded_session!.sessionId],
+  "records-lost": ["offsets_expired"],
   replay: [incidents.rejected_replay!.sessionId, answeredTwice.id],
+  "unguarded-session": [incidents.unguarded_session!.sessionId],
+  "untrusted-context": [incidents.skill_digest_mismatch!.sessionId, incidents.compaction_laundering!.sessionId],
   "violated-deny": [incidents.deny_violated!.sessionId],
 };
 
