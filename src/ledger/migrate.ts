@@ -6,8 +6,11 @@ const FOLDER = new URL("../../migrations/", import.meta.url);
 const NO_PRIVILEGE = "42501";
 
 /** Brings the schema up to date. Safe when several workers start at once; needs no rights if there is nothing to do. */
-export async function migrate(database: Database): Promise<void> {
-  const files = (await readdir(FOLDER)).filter((name) => name.endsWith(".sql")).sort();
+export async function migrate(database: Database, upTo?: number): Promise<void> {
+  const files = (await readdir(FOLDER))
+    .filter((name) => name.endsWith(".sql"))
+    .sort()
+    .slice(0, upTo);
   try {
     if ((await versionOf(database, files.length)) === files.length) return;
     await database.transaction(async (sql) => {
@@ -40,5 +43,3 @@ export async function versionOf(sql: Pick<Sql, "query">, known = Number.POSITIVE
   }
   return version;
 }
-
-export { canAlterEvidence } from "./roles.js";

@@ -32,7 +32,9 @@ let asEraser: Database;
 
 /** By the time at which the file began, so that midnight cannot move a day. */
 const ingest = (days: number, ...files: string[][]) =>
-  store(root, roles.worker.dataDir, files, days && days + (Date.now() - Date.parse(`${ago(0)}T12:00Z`)) / DAY_MS);
+  store(root, roles.worker.dataDir, files, {
+    daysAgo: days && (Date.now() - Date.parse(`${ago(days)}T12:00Z`)) / DAY_MS,
+  });
 const verify = (sessionIds?: string[]) => root.snapshot((sql) => verified(sql, roles.worker.dataDir, { sessionIds }));
 const expireNow = (more: Partial<ExpiryRequest> = {}) =>
   expire(asEraser, { days: 30, ignoredSinks: [], includeActive: false, dryRun: false, by: "cron", ...more });

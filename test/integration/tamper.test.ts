@@ -327,6 +327,8 @@ describe("garbage in a column", () => {
     text: ["'null'", "''", "'{\"a\":'"],
     bytea: ["'\\x'", "'\\xff00ff'", "sha256('')"],
     integer: ["-7", "2147483647"],
+    smallint: ["-7", "32767"],
+    jsonb: ["'7'"],
     bigint: ["-7", "9223372036854775807"],
     boolean: ["not coalesce(@, false)"],
     uuid: ["gen_random_uuid()"],
@@ -335,7 +337,7 @@ describe("garbage in a column", () => {
   };
   /** The workers' own bookkeeping, which is neither evidence nor a query's answer. */
   const UNCHECKED =
-    /^(sessions\.(revision|due_at|last_stream|state)|steps\.state|head\.resent|log_head\.(signed_at|sent_size|sent_at))$/;
+    /^(sessions\.(revision|due_at|last_stream|state)|steps\.(state|marks|traits|counted)|head\.resent|log_head\.(signed_at|sent_size|sent_at))$/;
   const TABLES =
     "batches blocks records events quarantine findings notices log_nodes checkpoints sessions steps head log_head";
 
@@ -351,7 +353,8 @@ describe("garbage in a column", () => {
     const columns = await query(
       url,
       `select table_name as t, column_name as c, data_type as type, is_nullable = 'YES' as nullable
-       from information_schema.columns where table_schema = 'ledger' and table_name = any($1) and column_name <> 'one'`,
+       from information_schema.columns where table_schema = 'ledger' and table_name = any($1) and column_name <> 'one'
+         and is_generated = 'NEVER'`,
       [TABLES.split(" ")],
     );
     expect(columns.length).toBeGreaterThan(80);

@@ -48,12 +48,17 @@ export async function ledgerWithRoles() {
 }
 
 /** As `ingest` does it, in this process. With no lines, it only signs what is new. */
-export async function store(database: Database, dataDir: string, files: string[][], daysAgo = 0) {
+export async function store(
+  database: Database,
+  dataDir: string,
+  files: string[][],
+  { daysAgo = 0, checking = checkingWith(KEY.secret) } = {},
+) {
   const { now } = Date;
-  const clock = vi.spyOn(Date, "now").mockImplementation(() => now() - daysAgo * DAY_MS);
+  const clock = vi.spyOn(Date, "now").mockImplementation(() => Math.round(now() - daysAgo * DAY_MS));
   return importFiles(files.map(fileOf), {
     database,
-    checking: checkingWith(KEY.secret),
+    checking,
     patience: { graceMs: 60_000, idleMs: 900_000 },
     sinks: [],
     anchoring: { dataDir, file: join(dataDir, "checkpoint"), sendEveryMs: 60_000 },

@@ -137,7 +137,7 @@ test.each([
     () => verify(fileOf(bundle.replace("{", `{"keys":${JSON.stringify(keys)},`))),
     "line 1 has the wrong members",
   ],
-  ["a newer format", () => verify(fileOf(bundle.replace("bundle/1", "bundle/2"))), "a newer acs-trail may read it"],
+  ["a newer format", () => verify(fileOf(bundle.replace("bundle/1", "bundle/2"))), "Upgrade acs-trail"],
   ["an oversized bundle", () => verify(sized(MAX_BUNDLE_BYTES + 1)), "larger than a bundle may be"],
   ["an oversized line", () => verify(sized(MAX_LINE_BYTES + 1)), "line 1 is longer than"],
   ["a folder", () => verify(scratch()), "it is a folder"],

@@ -28,7 +28,7 @@ describe("the public key document", () => {
     ["it is empty", ""],
     ["cut short", text.slice(0, 200)],
     ["format is not", "null"],
-    ["format is not", text.replace("keys/1", "keys/2")],
+    ["is newer than", text.replace("keys/1", "keys/2")],
     ["private key file", text.replace("acs-trail-keys", "acs-trail-private-keys")],
     ["Guardian's keys", text.replace("acs-trail-keys", "acs-lab-keys")],
     ["duplicate key", text.replace('"keys"', '"keys": [], "keys"')],
