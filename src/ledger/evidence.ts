@@ -183,7 +183,12 @@ export const recordPages = (sql: Sql, sessionKeys: number[]) =>
   );
 
 export const stepPages = (sql: Sql, sessionKeys: number[]) =>
-  pages<StoredStep>(sql, `${STORED_STEPS} where s.session_key = any($1::bigint[])`, [sessionKeys], 4000);
+  pages<StoredStep>(
+    sql,
+    `${STORED_STEPS} where s.session_key = any($1::bigint[]) order by s.session_key, s.record`,
+    [sessionKeys],
+    4000,
+  );
 
 export interface FindingRow {
   session_key: number;

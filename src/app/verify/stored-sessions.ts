@@ -72,7 +72,7 @@ class StoredSessionAudit {
   #lastNumber = 0;
   /** A parent's record, which is in another trail, can have made the session broken. Its finding is in this one. */
   #foundBroken = false;
-  readonly #stepsSeen = new Set<object>();
+  readonly #attemptsSeen = new Map<string, Set<number>>();
 
   constructor(
     private readonly row: SessionRow,
@@ -105,11 +105,18 @@ class StoredSessionAudit {
 
   checkStep(step: StoredStep): void {
     if (this.#isPartial()) return;
-    const pair = this.#trail.replay.received.book.pairs.get(step.pair);
-    const expected = pair?.rows[step.attempt];
-    if (pair && expected && !this.#stepsSeen.has(expected) && matches(() => isStepOf(step, pair), true))
-      this.#stepsSeen.add(expected);
-    else this.#derived("a step's row", expected?.requestId ?? step.request_id ?? step.pair, expected?.record);
+    const { pairs } = this.#trail.replay.received.book;
+    const pair = pairs.get(step.pair);
+    const seen = this.#attemptsSeen.get(step.pair) ?? new Set();
+    if (!pair || seen.has(step.attempt) || !matches(() => isStepOf(step, pair), true)) {
+      const expected = pair?.rows[step.attempt];
+      this.#derived("a step's row", expected?.requestId ?? step.request_id ?? step.pair, expected?.record);
+    } else if (seen.add(step.attempt).size < pair.rows.length) this.#attemptsSeen.set(step.pair, seen);
+    else {
+      // The pairs that are left in the end lack a row.
+      pairs.delete(step.pair);
+      this.#attemptsSeen.delete(step.pair);
+    }
   }
 
   checkFinding({ record, at, count, rule, episode, change, severity, request_id, description }: FindingRow): void {
@@ -137,8 +144,9 @@ class StoredSessionAudit {
     } else if (count !== this.#anchors.count || sum !== this.#anchors.sum) this.#mismatch();
     for (const record of trail.findings.keys()) faults.add("finding_altered", { record, detail: "One was removed." });
 
-    for (const { rows } of this.#isPartial() ? [] : replay.received.book.pairs.values()) {
-      const missing = faults.has("derived_mismatch") ? undefined : rows.find((row) => !this.#stepsSeen.has(row));
+    const unseen = this.#isPartial() || faults.has("derived_mismatch") ? [] : replay.received.book.pairs.values();
+    for (const { key, rows } of unseen) {
+      const missing = rows.find((_, attempt) => !this.#attemptsSeen.get(key)?.has(attempt));
       if (missing) this.#derived("a step's row, which is missing", missing.requestId, missing.record);
     }
     const column = this.#differingColumn();
