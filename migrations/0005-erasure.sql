@@ -42,10 +42,11 @@ left join ledger.batches last on last.id = greatest(
   (select max(batch) from ledger.lone_events where session_id = s.id));
 
 -- A batch starts here, so that no erasure begins while it is under way, and it sees each one that has begun.
-create function ledger.erasures_since(first_seq bigint) returns table (id text, seq bigint, at timestamptz, session_id text)
-language sql as $$
+create function ledger.erasures_since(first_seq bigint)
+returns table (id text, seq bigint, session_id text, until timestamptz) language sql as $$
   select pg_advisory_xact_lock_shared(hashtext('acs-trail custody'));
-  select id, seq, at, session_id from ledger.notices where name = 'session_erased' and seq >= first_seq order by seq
+  select id, seq, session_id, greatest(at, to_timestamp((details::jsonb ->> 'last_message_at')::bigint / 1000.0))
+  from ledger.notices where name = 'session_erased' and seq >= first_seq order by seq
 $$;
 
 -- Writes a batch of one notice, as `writeNotice` does. The leaf is made here so that the caller cannot choose it.
@@ -148,7 +149,7 @@ begin
   end loop;
 
   for target in
-    select p.*, s.trail, s.verdict, s.steps from ledger.sessions s join ledger.session_spans p using (key)
+    select p.*, s.trail, s.verdict, s.steps, s.last_at from ledger.sessions s join ledger.session_spans p using (key)
     where s.id = any(sessions) order by s.key
   loop
     perform ledger.add_custody_notice('session_erased', target.id, 'The content of a session was erased.',
@@ -158,17 +159,24 @@ begin
         'verdict', case when target.id = any(damaged) then 'broken' else target.verdict end,
         'findings', (select count(distinct (rule, episode)) from ledger.findings where session_key = target.key),
         'first_batch', target.first_seq, 'last_batch', target.last_seq,
+        'last_message_at', (extract(epoch from target.last_at) * 1000)::bigint,
         'first_received_at', (extract(epoch from target.first_received_at) * 1000)::bigint,
         'last_received_at', (extract(epoch from target.last_received_at) * 1000)::bigint));
     with gone as (delete from ledger.steps where session_key = target.key returning pair)
     insert into ledger.erased_marks select sha256(convert_to(pair::text, 'utf8')) from gone on conflict do nothing;
     delete from ledger.memos where session_key = target.key;
-    delete from ledger.findings where session_key = target.key;
+    with gone as (delete from ledger.findings where session_key = target.key returning *),
+    latest as (select distinct on (rule, episode) rule, episode, change from gone order by rule, episode, record desc)
+    update ledger.standing s set sessions = s.sessions - 1 from latest l
+    where s.rule = l.rule and s.episode = l.episode and l.change <> 'retracted';
     update ledger.sessions set revision = revision + 1, verdict = 'erased', state = null, due_at = null, steps = 0,
       outcomes = '{}', first_at = null, last_at = null, agent_id = null, reported_failures = null, sealed = false,
       chain_head = null, last_stream = null
     where key = target.key;
   end loop;
+  -- An episode names a host or an agent.
+  delete from ledger.standing s where s.sessions <= 0 and not exists (
+    select from ledger.findings f where f.episode like 'standing:%' and f.rule = s.rule and f.episode = s.episode);
   perform ledger.forget_unused_names();
 end $$;
 
@@ -181,7 +189,7 @@ create function ledger.erased_record(session text, number integer) returns setof
 $$;
 
 create function ledger.rewrite_block(session text, number integer, new_body bytea) returns void
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_custom_plan as $$
 declare
   place record;
 begin
@@ -194,14 +202,15 @@ end $$;
 
 -- `number` is that of one of the session's records in the batch, if it has any there.
 create function ledger.rewrite_events(session text, batch_id bigint, number integer, new_body bytea) returns void
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_custom_plan as $$
+declare
+  written timestamptz := (select received_at from ledger.batches where id = batch_id);
 begin
   if not exists (select from ledger.erased_record(session, number) where batch = batch_id union all
       select from ledger.lone_events where session_id = session and batch = batch_id and ledger.is_erased(session)) then
     raise insufficient_privilege using message = 'no tombstone covers those events';
   end if;
-  update ledger.events set body = new_body
-  where batch = batch_id and batch_at = (select received_at from ledger.batches where id = batch_id);
+  update ledger.events set body = new_body where batch = batch_id and batch_at = written;
 end $$;
 
 -- False if a worker has changed the entry meanwhile.
@@ -277,3 +286,6 @@ end $$;
 revoke all on function ledger.add_custody_notice, ledger.take_custody, ledger.set_hold, ledger.begin_erasure,
   ledger.rewrite_block, ledger.rewrite_events, ledger.rewrite_memory, ledger.erase_quarantine, ledger.expire_day
   from public;
+
+-- For a reader, who has no rights in the schema ledger.
+create view acs.schema_version as select max(version) as version from ledger.migrations;

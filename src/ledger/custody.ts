@@ -26,6 +26,8 @@ export const readExpiries = async (sql: Reader): Promise<Custody> =>
 export const deferExpiry = (sql: Reader) =>
   sql.query("lock table only ledger.blocks, only ledger.events, only ledger.quarantine in access share mode");
 
+export const isLockTimeout = (error: unknown): boolean => sqlState(error) === "55P03";
+
 const REFUSED = "P0001";
 const NO_PRIVILEGE = "42501";
 
@@ -35,6 +37,8 @@ export async function explained<Result>(option: string, work: Promise<Result>): 
     return await work;
   } catch (error) {
     if (error instanceof Error && sqlState(error) === REFUSED) throw new UserError(error.message);
+    if (isLockTimeout(error))
+      throw new UserError("A worker's batch has been under way for too long. Run the command again.");
     if (sqlState(error) !== NO_PRIVILEGE) throw error;
     throw new UserError(`This database role may not do that (${reasonOf(error)}). Use one from migrate ${option}.`);
   }

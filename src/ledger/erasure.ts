@@ -1,5 +1,6 @@
 import type { Warrant } from "./custody.js";
 import type { Database, Sql } from "./database.js";
+import { spanOf } from "./evidence.js";
 import type { QuarantineId } from "./quarantine.js";
 
 type Reader = Pick<Sql, "query">;
@@ -7,8 +8,9 @@ type Reader = Pick<Sql, "query">;
 export interface Erasure {
   id: string;
   seq: number;
-  at: Date;
   session_id: string;
+  /** No message that was erased is dated later than this, nor is the erasure. */
+  until: Date;
 }
 
 /** Also keeps any other erasure from beginning until the transaction ends. */
@@ -65,8 +67,11 @@ export async function sinksBehind(sql: Reader, ids: string[]): Promise<string[]>
 export const beginErasure = (database: Database, ids: string[], damaged: string[], shared: boolean, warrant: Warrant) =>
   database.transaction((sql) =>
     sql.query("select ledger.begin_erasure($1::text[], $2::text[], $3, $4, $5)", [
-      ...[ids, damaged, shared],
-      ...[warrant.reason, warrant.by],
+      ids,
+      damaged,
+      shared,
+      warrant.reason,
+      warrant.by,
     ]),
   );
 
@@ -97,18 +102,21 @@ export async function loneEventBatches(sql: Reader, id: string): Promise<number[
   return rows.map(({ batch }) => batch);
 }
 
-const BATCH_AT = "(select received_at from ledger.batches where id = $1)";
-const bodyIn = async (rows: Promise<{ body: Buffer }[]>) => (await rows)[0]?.body;
-
-export const blockBody = (sql: Sql, { batch, block }: SessionBlock) =>
-  bodyIn(
-    sql.query(`select body from ledger.blocks where batch = $1 and block = $2 and received_at = ${BATCH_AT}`, [
-      ...[batch, block],
-    ]),
+export async function blockBody(sql: Sql, { batch, block }: SessionBlock): Promise<Buffer | undefined> {
+  const [row] = await sql.query<{ body: Buffer }>(
+    "select body from ledger.blocks where batch = $1 and block = $2 and received_at between $3 and $4",
+    [batch, block, ...(await spanOf(sql, [batch]))],
   );
+  return row?.body;
+}
 
-export const eventsBody = (sql: Sql, batch: number) =>
-  bodyIn(sql.query(`select body from ledger.events where batch = $1 and batch_at = ${BATCH_AT}`, [batch]));
+export async function eventsBody(sql: Sql, batch: number): Promise<Buffer | undefined> {
+  const [row] = await sql.query<{ body: Buffer }>(
+    "select body from ledger.events where batch = $1 and batch_at between $2 and $3",
+    [batch, ...(await spanOf(sql, [batch]))],
+  );
+  return row?.body;
+}
 
 export const rewriteBlock = (sql: Sql, id: string, { n }: SessionBlock, body: Buffer) =>
   sql.query("select ledger.rewrite_block($1, $2, $3)", [id, n, body]);

@@ -19,13 +19,21 @@ export interface BatchEvents {
 
 /** The events of up to `most` batches from `seq` on, as many as make one good read. Empty if there are none yet. */
 export async function readEvents(database: Database, seq: number, most = 500): Promise<BatchEvents[]> {
+  // Sinks poll this, so it must not plan and lock every day's partition.
+  const [span] = await database.query<{ since: Date; until: Date; count: number }>(
+    `select min(received_at) as since, max(received_at) as until, count(*)
+     from (select received_at from ledger.batches where seq >= $1 order by seq limit $2) next`,
+    [seq, most],
+  );
+  if (!span?.count) return [];
   const rows = await database.query<{ seq: number; received_at: Date; body: Buffer | null; leaf: string | null }>(
     `select seq, received_at, body, case when body is null then leaf end as leaf from (
        select *, sum(length(body)) over (order by seq rows between unbounded preceding and 1 preceding) as before
-       from (select seq, received_at, leaf, (select body from ledger.events where batch = b.id and batch_at = b.received_at)
+       from (select seq, received_at, leaf, (select body from ledger.events
+           where batch = b.id and batch_at = b.received_at and batch_at between $4 and $5)
          from ledger.batches b where seq >= $1 order by seq limit $3) next) sized
      where coalesce(before, 0) < $2 order by seq`,
-    [seq, READ_BYTES, most],
+    [seq, READ_BYTES, span.count, span.since, span.until],
   );
   const custody = rows.some(({ body }) => !body) ? await readExpiries(database) : undefined;
   const batches: BatchEvents[] = [];

@@ -65,14 +65,23 @@ export async function anchorGroups(sql: Sql, wanted: { batch: number; group: num
   return rows.map(({ hashes }) => hashes ?? Buffer.alloc(0));
 }
 
-export const eventBodies = (sql: Sql, batches: number[]) =>
-  pages<{ batch: number; body: Buffer }>(
-    sql,
-    `select e.batch, e.body from ledger.batches b, lateral (select * from ledger.events
-       where batch = b.id and batch_at = b.received_at offset 0) e where b.id = any($1::bigint[])`,
+/** When the first and the last of these batches were written. Given these, a query plans and locks few partitions. */
+export async function spanOf(sql: Pick<Sql, "query">, batches: number[]): Promise<(string | null)[]> {
+  const [span] = await sql.query<{ since: string | null; until: string | null }>(
+    "select min(received_at)::text as since, max(received_at)::text as until from ledger.batches where id = any($1::bigint[])",
     [batches],
+  );
+  return [span?.since ?? null, span?.until ?? null];
+}
+
+export async function* eventBodies(sql: Sql, batches: number[]) {
+  yield* pages<{ batch: number; body: Buffer }>(
+    sql,
+    "select batch, body from ledger.events where batch = any($1::bigint[]) and batch_at between $2 and $3",
+    [batches, ...(await spanOf(sql, batches))],
     25,
   );
+}
 
 export interface QuarantineRow extends Omit<QuarantineEntry, "receivedAt"> {
   batch: number;
@@ -81,15 +90,15 @@ export interface QuarantineRow extends Omit<QuarantineEntry, "receivedAt"> {
   bytes: Buffer | null;
 }
 
-export const quarantineRows = (sql: Sql, batches: number[]) =>
-  pages<QuarantineRow>(
+export async function* quarantineRows(sql: Sql, batches: number[]) {
+  yield* pages<QuarantineRow>(
     sql,
-    `select batch, n, q.received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256, bytes
-     from ledger.batches b, lateral (select * from ledger.quarantine where batch = b.id and batch_at = b.received_at offset 0) q
-     where b.id = any($1::bigint[]) order by batch, n`,
-    [batches],
+    `select batch, n, received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256, bytes
+     from ledger.quarantine where batch = any($1::bigint[]) and batch_at between $2 and $3 order by batch, n`,
+    [batches, ...(await spanOf(sql, batches))],
     8,
   );
+}
 
 /** Null leaves that end of the range open. */
 export const sentCheckpoints = (sql: Sql, from: number | null, below: number | null) =>
@@ -233,14 +242,16 @@ async function readBlocks(sql: Sql, rows: RecordRow[], from: number): Promise<Ma
   for (let row = rows[from], next = from; row && wanted.size < BLOCKS_AT_ONCE; row = rows[++next])
     wanted.set(placeOf(row), row);
   const places = [...wanted.values()];
+  const batches = places.map(({ batch }) => batch);
   const found = await sql.query<{ batch: number; block: number; body: Buffer | null }>(
     `select batch, block, body from (
        select w.batch, w.block, k.body, sum(length(k.body)) over (order by n rows between unbounded preceding and 1 preceding) as before
        from unnest($1::bigint[], $2::integer[]) with ordinality as w(batch, block, n)
        left join lateral (select body from ledger.blocks where batch = w.batch and block = w.block
+         and received_at between $4 and $5
          and received_at = (select received_at from ledger.batches where id = w.batch) limit 1) k on true) sized
      where coalesce(before, 0) < $3`,
-    [places.map(({ batch }) => batch), places.map(({ block }) => block), BLOCK_BYTES_AT_ONCE],
+    [batches, places.map(({ block }) => block), BLOCK_BYTES_AT_ONCE, ...(await spanOf(sql, batches))],
   );
   return new Map(found.map((row) => [placeOf(row), row.body]));
 }

@@ -5,12 +5,11 @@ import { type Database, type Sql, sqlState } from "./database.js";
 const FOLDER = new URL("../../migrations/", import.meta.url);
 const NO_PRIVILEGE = "42501";
 
+const migrationFiles = async () => (await readdir(FOLDER)).filter((name) => name.endsWith(".sql")).sort();
+
 /** Brings the schema up to date. Safe when several workers start at once; needs no rights if there is nothing to do. */
 export async function migrate(database: Database, upTo?: number): Promise<void> {
-  const files = (await readdir(FOLDER))
-    .filter((name) => name.endsWith(".sql"))
-    .sort()
-    .slice(0, upTo);
+  const files = (await migrationFiles()).slice(0, upTo);
   try {
     if ((await versionOf(database, files.length)) === files.length) return;
     await database.transaction(async (sql) => {
@@ -37,7 +36,16 @@ export async function versionOf(sql: Pick<Sql, "query">, known = Number.POSITIVE
   const found = await sql.query("select from pg_tables where schemaname = 'ledger' and tablename = 'migrations'");
   if (found.length === 0) return 0;
   const [row] = await sql.query<{ version: number }>("select max(version) as version from ledger.migrations");
-  const version = row?.version ?? 0;
+  return refuseNewer(row?.version ?? 0, known);
+}
+
+/** For a role that has the schema `acs` alone. */
+export async function refuseNewerSchema(sql: Pick<Sql, "query">): Promise<void> {
+  const [row] = await sql.query<{ version: number }>("select version from acs.schema_version");
+  refuseNewer(row?.version ?? 0, (await migrationFiles()).length);
+}
+
+function refuseNewer(version: number, known: number): number {
   if (version > known) {
     throw new UserError(`The ledger has schema version ${version}; this acs-trail knows up to ${known}. Upgrade it.`);
   }

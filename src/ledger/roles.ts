@@ -25,7 +25,7 @@ const queries = (name: string) => `
   grant select on all tables in schema acs to ${name};
   grant execute on all functions in schema acs to ${name}`;
 
-/** Every command starts by reading the schema's version. */
+/** These commands start by reading the schema's version. */
 const opening = (name: string) =>
   `grant usage on schema ledger to ${name}; grant select on ledger.migrations to ${name}`;
 
@@ -52,7 +52,7 @@ const DUTIES = {
   },
   reader: {
     barred: ["read content or change evidence", [READS, ADDS, CHANGES, ERASES, HOLDS]],
-    grants: (name) => `${queries(name)}; ${opening(name)}`,
+    grants: queries,
   },
   eraser: {
     barred: ["change evidence without a tombstone, or release a hold,", [ADDS, CHANGES, HOLDS]],

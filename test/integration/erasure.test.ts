@@ -21,7 +21,7 @@ import {
   verifiedAfter,
 } from "../support/custody.js";
 import { editBlocks } from "../support/forger.js";
-import { fileOf, inBatches, storageFaults } from "../support/ledger.js";
+import { fileOf, inBatches, storageFaults, traffic } from "../support/ledger.js";
 import { produce } from "../support/pipeline.js";
 import { envelopeLog } from "../support/producer-logs.js";
 import { freshTopic, services } from "../support/services.js";
@@ -157,7 +157,7 @@ describe("an erased session", () => {
     expect(await tablesWith(root, "VICTIM")).toEqual([]);
     expect(await root.query("select from ledger.notices where name = 'erased_session_active'")).toEqual([]);
 
-    victim.now = Date.now() + 1000;
+    victim.now = Math.max(victim.now, Date.now()) + 1000;
     victim.end();
     await ingest(linesOf(victim).slice(-1));
     expect(await root.query("select session_id from ledger.notices where name = 'erased_session_active'")).toEqual([
@@ -285,6 +285,14 @@ test("subagents stay unless asked for, and a parent cannot bring an erased one b
   expect((await plan(parent.sessionId)).subagents_kept).toEqual([second.sessionId]);
   await eraseNow(parent.sessionId, { subagents: true });
   for (const canary of ["CHILD", "SECOND", "PARENT"]) expect(await tablesWith(root, canary)).toEqual([]);
+});
+
+test("a standing finding, which names an agent, goes with its last session", async () => {
+  const { lines, incidents } = traffic({ sessions: 1, steps: 20, plant: ["clock_skew"] });
+  await ingest(lines);
+  expect(await root.query("select sessions from ledger.standing")).toEqual([{ sessions: 1 }]);
+  await eraseNow(incidents.clock_skew!.sessionId);
+  expect(await root.query("table ledger.standing")).toEqual([]);
 });
 
 test("erasers that rewrite the same blocks at once do not undo each other", async () => {

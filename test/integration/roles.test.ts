@@ -121,7 +121,7 @@ test("the other roles can write to no table, and call only their own functions",
   for (const { name } of await query(owner.url, "select viewname as name from pg_views where schemaname = 'acs'")) {
     await query(reader.url, `table acs.${name}`);
   }
-  expect(await query(reader.url, "table acs.steps")).not.toEqual([]);
+  expect((await reader.run("sessions", "--json")).json).not.toEqual([]);
 });
 
 test("migrate refuses a role that grants cannot hold back", async () => {

@@ -6,7 +6,7 @@ import { loadTrust } from "../../src/app/trust.js";
 import { type LedgerQuestion, verifyLedger } from "../../src/app/verify/ledger.js";
 import { exitStatus, type Report } from "../../src/app/verify/report.js";
 import type { Trust } from "../../src/evidence/trust.js";
-import type { Sql } from "../../src/ledger/database.js";
+import { isBadData, type Sql } from "../../src/ledger/database.js";
 import { recordNotice } from "../../src/ledger/notices.js";
 import { acsTrail } from "../support/cli.js";
 import {
@@ -365,10 +365,15 @@ describe("garbage in a column", () => {
           for (const garbage of [...GARBAGE[type]!, ...(nullable && c !== "note" ? ["null"] : [])]) {
             const value = garbage.replace("@", c);
             await sql.script("savepoint honest");
-            const rows = await sql.query(
-              `update ledger.${t} set ${c} = ${value} where (tableoid, ctid) =
+            const rows = await sql
+              .query(
+                `update ledger.${t} set ${c} = ${value} where (tableoid, ctid) =
                  (select tableoid, ctid from ledger.${t} where ${c} is distinct from ${value} limit 1) returning 1`,
-            );
+              )
+              // Postgres itself refuses some, as when a generated column cannot be worked out.
+              .catch((error) =>
+                isBadData(error) ? sql.script("rollback to honest").then(() => []) : Promise.reject(error),
+              );
             await sql.script("savepoint changed");
             const status = (question = {}) =>
               ask(sql, question)

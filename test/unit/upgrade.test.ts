@@ -6,7 +6,7 @@ import { exitStatus } from "../../src/app/verify/report.js";
 import { parseTrust } from "../../src/evidence/trust.js";
 import type { Database } from "../../src/ledger/database.js";
 import { openEmbedded } from "../../src/ledger/embedded.js";
-import { migrate } from "../../src/ledger/migrate.js";
+import { migrate, refuseNewerSchema } from "../../src/ledger/migrate.js";
 import { verified, verifiedAfter } from "../support/custody.js";
 import { expectUpgrade, fixture, VERSIONS } from "../support/fixtures.js";
 import { checkingWith, fileOf } from "../support/ledger.js";
@@ -62,6 +62,7 @@ describe("what a later release wrote is refused", () => {
 
   test("a schema", async () => {
     await database.query("insert into ledger.migrations values (99, 'later')");
-    await expect(migrate(database)).rejects.toThrow(/schema version 99.*Upgrade/);
+    for (const open of [migrate, refuseNewerSchema])
+      await expect(open(database)).rejects.toThrow(/schema version 99.*Upgrade/);
   });
 });

@@ -1,4 +1,5 @@
-import { type Database, sqlState } from "../../ledger/database.js";
+import { isLockTimeout } from "../../ledger/custody.js";
+import type { Database } from "../../ledger/database.js";
 import {
   activeSessionsSince,
   type Claim,
@@ -10,7 +11,6 @@ import {
 import { UserError } from "../../model/errors.js";
 import { pause } from "../waking.js";
 
-const LOCK_NOT_AVAILABLE = "55P03";
 const TRIES = 4;
 const BETWEEN_TRIES_MS = 2000;
 const MAX_LISTED_CLAIMS = 100;
@@ -61,7 +61,7 @@ async function drop(database: Database, day: string, { days, ignoredSinks, by }:
       await expireDay(database, day, days, ignoredSinks, by);
       return;
     } catch (error) {
-      if (sqlState(error) !== LOCK_NOT_AVAILABLE) throw error;
+      if (!isLockTimeout(error)) throw error;
       if (tries === TRIES) {
         throw new UserError(
           `Expiry stopped at ${day}: something has been reading the ledger's content for a while, such as verify or a backup. Run it again later.`,

@@ -9,7 +9,7 @@ import { scrubMemory } from "./stream-memory.js";
 /** Keeps erased sessions out of a worker's batches. */
 export class ErasureScreen {
   #erased = new Mentions();
-  readonly #erasedAt = new Map<string, number>();
+  readonly #erasedUntil = new Map<string, number>();
   #latest: Erasure | undefined;
 
   /** Must come first in the batch's transaction. What it learns then holds until the commit. */
@@ -18,12 +18,12 @@ export class ErasureScreen {
     if (this.#latest && erasures.shift()?.id !== this.#latest.id) {
       // The database was restored from a backup.
       [this.#erased, this.#latest] = [new Mentions(), undefined];
-      this.#erasedAt.clear();
+      this.#erasedUntil.clear();
       return this.refresh(sql);
     }
     for (const erasure of erasures) {
       this.#erased.add(erasure.session_id);
-      this.#erasedAt.set(erasure.session_id, Number(erasure.at));
+      this.#erasedUntil.set(erasure.session_id, Number(erasure.until));
       this.#latest = erasure;
     }
   }
@@ -57,8 +57,8 @@ export class ErasureScreen {
   alarms(barred: Set<Reading>): Notice[] {
     const live = new Set<string>();
     for (const fact of [...barred].flatMap(({ facts }) => facts)) {
-      const erasedAt = this.#erasedAt.get(fact.sessionId);
-      if (erasedAt && fact.kind === "exchange" && !fact.request.undated && fact.request.time > erasedAt)
+      const erasedUntil = this.#erasedUntil.get(fact.sessionId);
+      if (erasedUntil && fact.kind === "exchange" && !fact.request.undated && fact.request.time > erasedUntil)
         live.add(fact.sessionId);
     }
     return [...live].map((sessionId) => ({
