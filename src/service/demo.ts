@@ -1,9 +1,9 @@
+import { once } from "node:events";
 import type { DemoStore } from "../app/demo.js";
 import { newToken } from "../app/tokens.js";
 import { Worker } from "../app/worker.js";
 import { Metrics } from "./metrics/index.js";
 import { startServer } from "./server.js";
-import { untilAborted } from "./service.js";
 
 /** Serves the demo's store on loopback until `stopped`. Its one token lasts as long, and is stored nowhere. */
 export async function serveDemo(
@@ -35,7 +35,7 @@ export async function serveDemo(
     });
     // A browser sends no fragment to the server.
     await announce(`${server.url}/#token=${token}`);
-    await untilAborted(stopped);
+    if (!stopped.aborted) await once(stopped, "abort");
     await server.close();
     await worker.drain();
   } finally {

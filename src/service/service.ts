@@ -79,5 +79,5 @@ export async function runService({ config, ...options }: ServiceOptions, stopped
 const endsOf = async (sources: LiveSource[]) =>
   new Map((await Promise.all(sources.map((source) => source.ends()))).flatMap((ends) => [...ends]));
 
-export const untilAborted = (signal: AbortSignal) =>
+const untilAborted = (signal: AbortSignal) =>
   new Promise<void>((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", () => resolve())));
