@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { cleanUp } from "../test/support/cli.js";
 import { useServices } from "../test/support/services.js";
+import { api } from "./api.js";
 import { bounds } from "./bounds.js";
 import { convert, files, verify } from "./files.js";
 import { formats } from "./formats.js";
@@ -12,7 +13,7 @@ import { job, worker } from "./pipeline.js";
 import { scaling } from "./scaling.js";
 import { sinks } from "./sinks.js";
 
-const SUITES = { convert, verify, job, latency, scaling, mldsa, worker, files, formats, sinks, ledger, bounds };
+const SUITES = { convert, verify, job, latency, scaling, mldsa, worker, files, formats, sinks, ledger, bounds, api };
 
 // `worker` is a part of `job`.
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES).filter((name) => name !== "worker");
