@@ -153,7 +153,8 @@ export const eraseQuarantine = (database: Database, id: string, places: Quaranti
     ]),
   );
 
-/** Rewrites every table, so that no old row version or sampled value stays in their files. It locks each in turn. */
+/** For the embedded store: rewrites every table and ends the WAL's file, so that no old row or sampled value stays. */
 export async function purgeDeadRows(database: Database): Promise<void> {
-  for (const statement of ["analyze", "vacuum full", "checkpoint"]) await database.query(statement);
+  for (const statement of ["analyze", "vacuum full", "set wal_recycle = off", "select pg_switch_wal()", "checkpoint"])
+    await database.query(statement);
 }
