@@ -1,12 +1,12 @@
 import { DECISIONS } from "../../src/acs/protocol.js";
 import { chart, dashboard, stat, table } from "./parts.js";
-import { AGENT, COUNTS_BY_AGENT, counts, latestFindings, overTime, ratio, sum, TOOL, total } from "./sql.js";
+import { AGENT, COUNTS, COUNTS_BY_AGENT, latestFindings, overTime, ratio, sum, TOOL, total } from "./sql.js";
 
 const DENIED = sum("steps", "decision = 'deny'");
 const withOutcome = (outcome: string) => sum("steps", `outcome = '${outcome}'`);
 const NOT_DECIDED = ["violated", "failed_open", "failed_closed", "ungoverned", "unresolved"];
 
-const mostDenied = (keys: Record<string, string>, from = counts()) => ({
+const mostDenied = (keys: Record<string, string>, from = COUNTS) => ({
   sql: `select ${Object.entries(keys)
     .map(([title, column]) => `${column} as "${title}"`)
     .join(", ")},
@@ -47,7 +47,7 @@ export const decisions = dashboard({
     table("By tool", mostDenied({ Tool: "tool" })),
     table("By agent", mostDenied({ Agent: "agent_id" }, COUNTS_BY_AGENT)),
     table("By policy", mostDenied({ Policy: "policy_id", Rule: "rule_id" })),
-    table("By reason", mostDenied({ Reason: "reason" }, `${counts()}, unnest(reason_codes) as reason`), {
+    table("By reason", mostDenied({ Reason: "reason" }, `${COUNTS}, unnest(reason_codes) as reason`), {
       description: "A step counts once for each of its reason codes.",
     }),
     table("Latest high and critical findings", latestFindings("severity in ('high', 'critical')"), {

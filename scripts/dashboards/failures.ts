@@ -2,10 +2,12 @@ import { chart, dashboard, stat, table } from "./parts.js";
 import {
   AGENT,
   CHOSEN,
+  COUNTS,
   COUNTS_BY_AGENT,
-  counts,
+  COUNTS_BY_HOST,
   IN_PERIOD,
   INTERVAL,
+  outline,
   overTime,
   ratio,
   SESSIONS,
@@ -17,7 +19,7 @@ import {
 const FAILURE_RATE = ratio("sum(failures)");
 const BYPASS_RATE = ratio("sum(failed_open)");
 
-const rateBy = (title: string, key: string, from = counts()) =>
+const rateBy = (title: string, key: string, from = COUNTS) =>
   table(
     `By ${title.toLowerCase()}`,
     {
@@ -29,11 +31,11 @@ from ${from} group by 1 having sum(failures) > 0 order by "Failures" desc limit 
   );
 
 const BY_CLASS = `select at as time, failure_class as metric, sum(failures) as value
-from ${counts(INTERVAL)} where failures > 0 group by 1, 2 order by 1`;
+from ${outline(INTERVAL)} where failures > 0 group by 1, 2 order by 1`;
 
 const UNGUARDED = `select method as "Method", tool as "Tool", sum(failed_open) as "Failed open",
   ${sum("failed_open", "ran = 'yes'")} as "Known to have run", ${sum("failed_open", "decision = 'deny'")} as "Voided a deny"
-from ${counts()} where failed_open > 0 group by 1, 2 order by 3 desc limit 50`;
+from ${COUNTS} where failed_open > 0 group by 1, 2 order by 3 desc limit 50`;
 
 const LATEST = `select at as "Time", session_id as "Session", request_id as "Request", class as "Class",
   outcome as "Outcome", ran as "Ran", decision as "Voided", agent_id as "Agent", method as "Method", tool as "Tool"
@@ -66,16 +68,12 @@ export const failures = dashboard({
       unit: "percentunit",
     }),
     rateBy("Agent", "agent_id", COUNTS_BY_AGENT),
-    rateBy("Host", "host", COUNTS_BY_AGENT),
+    { ...rateBy("Host", "host", COUNTS_BY_HOST), title: "By host, of every agent" },
     rateBy("Method", "method"),
     rateBy("Tool", "tool"),
     rateBy("Payload size", "payload_size"),
     // A step with no answer names no policy, so the others would seem never to fail beside it.
-    rateBy(
-      "Policy version",
-      "concat_ws(' ', policy_id, policy_version)",
-      `${counts()} where policy_version is not null`,
-    ),
+    rateBy("Policy version", "concat_ws(' ', policy_id, policy_version)", `${COUNTS} where policy_version is not null`),
     table("What went ahead unguarded", { sql: UNGUARDED }, { width: 24 }),
     table("Latest failures", { sql: LATEST }, { width: 24 }),
   ],

@@ -14,7 +14,8 @@ const isAll = (name: string) => isIn("'all'", name);
 const matches = (name: string, column: string) => `(${isAll(name)} or ${isIn(hex(column), name)})`;
 
 export const OF_AGENT = matches("agent", "agent_id");
-export const CHOSEN = `${OF_AGENT} and ${matches("tool", "tool")}`;
+const OF_TOOL = matches("tool", "tool");
+export const CHOSEN = `${OF_AGENT} and ${OF_TOOL}`;
 
 const commonest = (column: string, counts: string) =>
   `select ${column} as __text, ${hex(column)} as __value from acs.${counts}(${PERIOD}, ${WHOLE})
@@ -23,26 +24,35 @@ where ${column} is not null group by ${column} order by sum(requests) desc limit
 export const AGENT = choice("agent", "Agent", commonest("agent_id", "agent_step_counts"));
 export const TOOL = choice("tool", "Tool", commonest("tool", "step_counts"));
 
-/** The chosen steps' counts. Those by agent are stored by the hour, so choosing an agent widens the bars. */
-export const counts = (width = WHOLE) => `(
-  select * from acs.step_counts(${PERIOD}, ${width}) where ${isAll("agent")} and ${matches("tool", "tool")}
-  union all
-  select * from acs.agent_step_counts(${PERIOD}, ${width === WHOLE ? width : `greatest(${width}, interval '1 hour')`})
-  where not ${isAll("agent")} and ${CHOSEN}
-) counts`;
+/** Counts by agent are stored by the hour, so choosing an agent widens the bars. */
+function chosenCounts(width: string): string {
+  const hours = width === WHOLE ? width : `greatest(${width}, interval '1 hour')`;
+  return `select * from acs.step_counts(${PERIOD}, ${width}) where ${isAll("agent")} and ${OF_TOOL}
+  union all select * from acs.agent_step_counts(${PERIOD}, ${hours}) where not ${isAll("agent")} and ${CHOSEN}`;
+}
 
-/** The same, with the agent and the host of each. */
+export const COUNTS = `(${chosenCounts(WHOLE)}) counts`;
 export const COUNTS_BY_AGENT = `(select * from acs.agent_step_counts(${PERIOD}, ${WHOLE}) where ${CHOSEN}) counts`;
+/** No stored count has both the host and the agent. */
+export const COUNTS_BY_HOST = `(select * from acs.host_step_counts(${PERIOD}, ${WHOLE}) where ${OF_TOOL}) counts`;
+
+const NOTHING_CHOSEN = `${isAll("agent")} and ${isAll("tool")}`;
+
+/** Quicker than `COUNTS`, for figures that need only a step's type, decision, outcome and class of failure. */
+export const outline = (width = WHOLE) => `(
+  select * from acs.counts(${PERIOD}, ${width}, 'outline', null) where ${NOTHING_CHOSEN}
+  union all select * from (${chosenCounts(width)}) chosen where not (${NOTHING_CHOSEN})
+) counts`;
 
 export const SESSIONS = `(select * from acs.active_sessions(${PERIOD}) where ${OF_AGENT}) sessions`;
 
 export const sum = (column: string, condition?: string) =>
   `coalesce(sum(${column})${condition ? ` filter (where ${condition})` : ""}, 0)`;
 export const ratio = (part: string, whole = "sum(steps)") => `${part}::float8 / nullif(${whole}, 0)`;
-export const total = (figure: string) => ({ sql: `select ${figure} as value from ${counts()}` });
+export const total = (figure: string) => ({ sql: `select ${figure} as value from ${outline()}` });
 
 export const overTime = (...columns: string[]) => ({
-  sql: `select at as time, ${columns.join(",\n  ")}\nfrom ${counts(INTERVAL)} group by 1 order by 1`,
+  sql: `select at as time, ${columns.join(",\n  ")}\nfrom ${outline(INTERVAL)} group by 1 order by 1`,
 });
 
 export const latestFindings = (condition: string) => ({
