@@ -10,11 +10,13 @@ import { FAILURE_RATE } from "./workload.js";
 
 const LARGE_STEPS = Number(process.env.BENCH_STORE_STEPS ?? 5_000_000);
 const SMALL_STEPS = 5000;
-const COPIES = 50;
+/** More copies of less real traffic are quicker to make. */
+const COPIES = Number(process.env.BENCH_STORE_COPIES ?? 50);
 const STEPS_PER_SESSION = 50;
 const HOSTS = 200;
 /** All copies end within a day, and within the last 24 hours for a while after the store is made. */
-const COPY_EVERY_MINUTES = 27;
+const COPY_EVERY_MINUTES = 1350 / COPIES;
+const SPREAD_MINUTES = 27;
 const OUTAGE_MINUTES = 10;
 /** The copies that repeat the outage. */
 const OUTAGE_COPIES = [20, 21, 22];
@@ -45,10 +47,10 @@ async function build(seedSteps: number, copies: number): Promise<Store> {
     return { ...common, seed, steps, sessions, spread, concurrency: sessions };
   };
   const plant = plantable(common);
-  const usual = await ingest(ledger, { ...fleet("usual", Math.max(seedSteps, 2000), COPY_EVERY_MINUTES), plant });
+  const usual = await ingest(ledger, { ...fleet("usual", Math.max(seedSteps, 2000), SPREAD_MINUTES), plant });
   const outage = await ingest(ledger, {
-    ...fleet("outage", Math.ceil(seedSteps / 3), OUTAGE_MINUTES),
-    outage: [0, OUTAGE_MINUTES],
+    ...fleet("outage", Math.ceil(seedSteps / 3), 1),
+    outage: [1, OUTAGE_MINUTES],
     startTime: since + OUTAGE_MINUTES * MINUTE_MS,
   });
   const long = await ingest(ledger, { ...common, seed: "long", sessions: 1, steps: Math.ceil(seedSteps / 2) });

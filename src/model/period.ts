@@ -1,6 +1,5 @@
 import { UserError } from "./errors.js";
 import { quoted } from "./text.js";
-import { parseTime } from "./time.js";
 
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;
@@ -24,18 +23,21 @@ export function parseMoment(text: string, now = Date.now()): number {
   const named = new Map(Object.entries({ now, today, yesterday: today - DAY_MS })).get(text);
   const age = parseDuration(text);
   const time = named ?? (age === undefined ? parseDate(text) : now - age);
-  if (time !== undefined) return time;
+  if (time !== undefined) return Math.min(Math.max(time, 0), Date.UTC(9999, 0));
   throw new UserError(
     `${quoted(text)} is not a time. Give one such as 2027-01-02T10:00:00Z, a date, an age such as 90m, 2h or 7d, today or yesterday.`,
   );
 }
 
+const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d{1,12})?)?)(Z|[+-]\d\d:?\d\d)?)?$/i;
+
+/** Unlike a record's time, a bound may be in any year. One with no offset is UTC. */
 function parseDate(text: string): number | undefined {
-  const day = text.slice(0, 10);
-  const midnight = parseTime(`${day}T00:00:00Z`);
+  const [, day, clock = "00:00", zone = "Z"] = DATE.exec(text) ?? [];
+  if (day === undefined) return undefined;
+  const time = Date.parse(`${day}T${clock}${zone.toUpperCase()}`);
   // Date.parse takes 31 February for a day in March.
-  if (midnight === undefined || !new Date(midnight).toISOString().startsWith(day)) return undefined;
-  return text === day ? midnight : parseTime(text);
+  return Number.isNaN(time) || !new Date(day).toISOString().startsWith(day) ? undefined : time;
 }
 
 export function parsePeriod(

@@ -6,7 +6,8 @@ import type { Coverage, FailureCounts } from "../../model/answers/failures.js";
 import { HOUR_MS, parseInterval } from "../../model/period.js";
 import { place, readCursor } from "./ask.js";
 
-export const shareOf = (part: number, whole: number): number | null => (whole > 0 ? part / whole : null);
+/** At most 1, although a failed handshake is a failure and no step. */
+export const shareOf = (part: number, whole: number): number | null => (whole > 0 ? Math.min(part / whole, 1) : null);
 
 export const withRates = <Counts extends Tally>(counts: Counts): Counts & FailureCounts => ({
   ...counts,

@@ -14,6 +14,7 @@ export interface Window {
   kind: Incident["kind"];
   since: number;
   until: number;
+  failures: number;
 }
 
 const FEWEST_FAILURES = 3;
@@ -22,7 +23,8 @@ const ROUNDS = 3;
 /** Half the steps failed, or twice the usual share and four standard deviations more. */
 function isSurge({ failures, steps }: Minute, usualRate: number): boolean {
   const usual = usualRate * steps;
-  return failures >= FEWEST_FAILURES && (failures * 2 >= steps || failures > 2 * usual + 4 * Math.sqrt(usual));
+  if (failures > 0 && failures * 2 >= steps) return true;
+  return failures >= FEWEST_FAILURES && failures > 2 * usual + 4 * Math.sqrt(usual);
 }
 
 /** The rate of the minutes that are no surge, starting from the median. */
@@ -44,8 +46,9 @@ export function windowsOf(minutes: Minute[], gapMs: number): Window[] {
   // An outage starts and ends within a minute, which may then be too little of it to be a surge.
   const isEdge = ({ at, failures, steps }: Minute) =>
     failures > 2 * rate * steps && (surges.has(at - MINUTE_MS) || surges.has(at + MINUTE_MS));
-  const outages: Window[] = [];
-  for (const minute of failing) if (surges.has(minute.at) || isEdge(minute)) extend(outages, "outage", minute, gapMs);
+  const spells: Window[] = [];
+  for (const minute of failing) if (surges.has(minute.at) || isEdge(minute)) extend(spells, "outage", minute, gapMs);
+  const outages = spells.filter(({ failures }) => failures >= FEWEST_FAILURES);
 
   const windows: Window[] = [];
   let next = 0;
@@ -60,8 +63,9 @@ export function windowsOf(minutes: Minute[], gapMs: number): Window[] {
   return windows;
 }
 
-function extend(windows: Window[], kind: Window["kind"], { at }: Minute, gapMs: number): void {
+function extend(windows: Window[], kind: Window["kind"], { at, failures }: Minute, gapMs: number): void {
   const last = windows.at(-1);
-  if (last?.kind === kind && at - last.until < gapMs) last.until = at + MINUTE_MS;
-  else windows.push({ kind, since: at, until: at + MINUTE_MS });
+  if (last?.kind === kind && at - last.until < gapMs)
+    [last.until, last.failures] = [at + MINUTE_MS, last.failures + failures];
+  else windows.push({ kind, since: at, until: at + MINUTE_MS, failures });
 }

@@ -61,8 +61,9 @@ export async function latestSessions(
   const { where, fewKeys } = await withSteps(sql, selection);
   where.equal({ agent_id: agent, verdict });
   if (fewKeys) where.and(`session_key = any(${where.value(fewKeys, "bigint[]")})`);
-  // Only a search by id finds a session that has no times.
-  const start = id === undefined ? "first_at" : "coalesce(first_at, 'epoch')";
+  // An erased session has no times, and neither has one that only its parent names.
+  const isSearch = id !== undefined || verdict === "erased";
+  const start = isSearch ? "coalesce(first_at, 'epoch')" : "first_at";
   if (after) where.and(`(${start}, session_key) < (${where.time(after[0])}, ${where.value(after[1], "bigint")})`);
   if (until !== undefined) where.and(`first_at < ${where.time(until)}`);
   const page = async (from: string, condition: string, size: number) => {
@@ -75,8 +76,8 @@ export async function latestSessions(
   if (id !== undefined) {
     const [prefix, keys] = [where.value(id, "text"), where.value(withRequest, "bigint[]")];
     where.and(`(starts_with(session_id, ${prefix}) or session_key = any(${keys}))`);
-    return page("acs.sessions", from ? `last_at >= ${from}` : "true", limit);
   }
+  if (isSearch) return page("acs.sessions", from ? `last_at >= ${from}` : "true", limit);
   const started = await page("acs.sessions", `verdict is not null and first_at >= ${from ?? "'-infinity'"}`, limit);
   if (!from || started.length === limit) return started;
   const earlier = await page(`acs.active_sessions(${from}, 'infinity')`, `first_at < ${from}`, limit - started.length);
