@@ -80,7 +80,7 @@ test.each([
   ["steps", "--by", "reason", "--csv"],
   ["failures", "--incidents"],
   ["findings", "--session", "hostile"],
-])("an agent's text stays text: %s %s %s", async (...args) => {
+])("an agent's text stays text: %s %s", async (...args) => {
   const { status, stdout } = await ask(...args);
   expect(status).toBe(0);
   expect(stdout).toContain("=cmd|");

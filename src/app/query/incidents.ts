@@ -13,7 +13,9 @@ export const listIncidents = query(incidentsQuery, async (sql, input): Promise<P
   const selection = await selectionOf(sql, input);
   const gapMs = parseInterval(input.gap ?? "5m");
   const before = readCursor(input.cursor, place.time) ?? Number.POSITIVE_INFINITY;
-  const windows = windowsOf(await minutesOf(sql, selection), gapMs).filter(({ since }) => since < before);
+  const windows = windowsOf(await minutesOf(sql, selection), gapMs).filter(
+    ({ since, kind }) => since < before && kind === (input.kind ?? kind),
+  );
   const { items, next } = pageOf(windows.reverse(), input.limit, ({ since }) => since);
 
   const found = [];

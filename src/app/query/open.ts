@@ -1,4 +1,5 @@
 import type { Database } from "../../ledger/database.js";
+import { refuseNewerSchema } from "../../ledger/migrate.js";
 import { hasQuerySchema } from "../../ledger/query/where.js";
 import { UserError } from "../../model/errors.js";
 import type { Config } from "../config/schema.js";
@@ -9,6 +10,7 @@ export async function withReader<Result>(config: Config, use: (database: Databas
   const database = await connect(config, "existing");
   try {
     if (!(await hasQuerySchema(database))) throw new UserError("That database holds no ledger.");
+    await refuseNewerSchema(database);
     return await use(database);
   } finally {
     await database.close();

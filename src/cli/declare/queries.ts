@@ -97,6 +97,7 @@ export function declareQueries(program: Command): void {
     .addOption(
       new Option("--gap <length>", "a longer pause ends an incident (default: 5m)").implies({ incidents: true }),
     )
+    .addOption(choice("--kind <kind>", "only such incidents", ["outage", "scattered"]).implies({ incidents: true }))
     .action(running(async () => (await import("../commands/failures.js")).failures));
 
   const findings = program.command("findings").description("list what the rules found, the latest first");

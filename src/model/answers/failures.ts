@@ -92,7 +92,10 @@ export const failureGroupsPage = pageOf(failureGroup).extend({ total: failureCou
 export type FailureGroupsPage = z.infer<typeof failureGroupsPage>;
 export type FailureTotals = Pick<FailureGroupsPage, "total" | "coverage">;
 
+const windowKind = z.enum(["outage", "scattered"]);
+
 export const incidentsQuery = failureFilters.extend({
+  kind: windowKind.optional().describe("Only windows of this kind"),
   gap: interval.describe("A longer pause between failures ends a window. Whole minutes; 5m unless given"),
   ...paging(20),
 });
@@ -111,7 +114,7 @@ export const trait = z.object({
 export type Trait = z.infer<typeof trait>;
 
 export const incident = z.object({
-  kind: z.enum(["outage", "scattered"]).describe("An outage is well above the period's usual rate of failures"),
+  kind: windowKind.describe("An outage is well above the period's usual rate of failures"),
   first_at: time,
   last_at: time.describe("Of its last failure. To list the failures, give an `until` 1 ms later"),
   ...failureCounts.shape,
