@@ -250,7 +250,7 @@ describe("agbom", () => {
       const told = page.items.map(({ session_id, declared, used, ran }) =>
         [session_id, declared && "declared", used && "used", ran].filter(Boolean).join(" "),
       );
-      return [...told.sort(), ...(page.version_unknown > 0 ? [`${page.version_unknown} unknown`] : [])];
+      return [...told.sort(), ...(page.version_unknown ? [`${page.version_unknown} unknown`] : [])];
     };
     expect(await users("tool", "shell")).toEqual(["changing declared used 1", "idle declared", "undeclared used"]);
     expect(await users("tool", "tool:shell")).toEqual(["changing declared used 1", "idle declared"]);
@@ -270,7 +270,7 @@ describe("agbom", () => {
     const one = await listComponentUsers(database, asked);
     const two = await listComponentUsers(database, { ...asked, cursor: one.next! });
     expect([...one.items, ...two.items].map(({ session_id }) => session_id).sort()).toEqual(expected.sort());
-    expect(two).toMatchObject({ next: null, sessions: expected.length });
+    expect(two.next).toBeNull();
   });
 
   it("exports valid CycloneDX with no secret in it, and refuses what it cannot do", async () => {

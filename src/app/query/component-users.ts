@@ -1,4 +1,4 @@
-import { componentUsers, countUsers, type UserRow } from "../../ledger/query/agbom.js";
+import { componentUsers, countUnversioned, type UserRow } from "../../ledger/query/agbom.js";
 import { indexed, indexedVersion } from "../../map/component-uses.js";
 import { type ComponentUser, type ComponentUsersPage, componentUsersQuery } from "../../model/answers/agbom.js";
 import { parsePeriod } from "../../model/period.js";
@@ -11,7 +11,8 @@ export const listComponentUsers = query(componentUsersQuery, async (sql, input):
   const rows = await componentUsers(sql, search, limit + 1, readCursor(cursor, place.number) ?? null);
   const { items, next } = pageOf(rows, limit, (row) => row.session_key);
   const isCalled = type === "tool" || type === "mcp_server";
-  return { items: items.map((row) => userOf(row, isCalled)), next, ...(await countUsers(sql, search)) };
+  const version_unknown = version === undefined || cursor !== undefined ? null : await countUnversioned(sql, search);
+  return { items: items.map((row) => userOf(row, isCalled)), next, version_unknown };
 });
 
 function userOf(

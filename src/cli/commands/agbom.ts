@@ -59,7 +59,7 @@ function listUsers(call: AgbomCall, flag: keyof typeof TYPES): Promise<number> {
       {
         async page(paging) {
           const page = await listComponentUsers(database, { ...input, ...paging }, limitsOf(call));
-          unknown = page.version_unknown;
+          unknown = page.version_unknown ?? unknown;
           return page;
         },
         usual: 50,

@@ -95,13 +95,11 @@ const valuesOf = ({ type, name, version, agent, since, until }: UserSearch) => [
   ...[since, until].map((time) => (time === undefined ? null : new Date(time))),
 ];
 
-export async function countUsers(sql: Sql, search: UserSearch): Promise<{ sessions: number; version_unknown: number }> {
-  const [row] = await sql.query<{ sessions: number; version_unknown: number }>(
-    `select count(*) filter (where is_listed) as sessions,
-       count(*) filter (where not is_listed and is_unversioned) as version_unknown from (${MATCHED}) matched`,
-    valuesOf(search),
-  );
-  return row ?? { sessions: 0, version_unknown: 0 };
+/** The sessions that name the component and state no version of it. */
+export async function countUnversioned(sql: Sql, search: UserSearch): Promise<number> {
+  const text = `select count(*) from (${MATCHED}) matched where is_unversioned`;
+  const [row] = await sql.query<{ count: number }>(text, valuesOf(search));
+  return row?.count ?? 0;
 }
 
 export const componentUsers = (

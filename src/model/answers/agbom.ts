@@ -103,7 +103,8 @@ export const componentUser = z.object({
 });
 export type ComponentUser = z.infer<typeof componentUser>;
 export const componentUsersPage = pageOf(componentUser).extend({
-  sessions: count.describe("On all pages"),
-  version_unknown: count.describe("Sessions that are left out because they name it, but state no version"),
+  version_unknown: count
+    .nullable()
+    .describe("On the first page of a search for a version: the sessions left out for stating none"),
 });
 export type ComponentUsersPage = z.infer<typeof componentUsersPage>;
