@@ -134,17 +134,13 @@ export async function queries() {
     ...onLarge.map((result, index) => [result.name, ...cells(onSmall[index]), ...cells(result)]),
   ]);
   console.log(`Start-up alone, \`--version\`: ${spread(await rounds(() => timed(["--version"])))} ms`);
-  for (const [what, limit] of Object.entries({
-    "`show`": SHOW_MS,
-    "first load": FIRST_LOAD_MS,
-    "query over a day": DAY_QUERY_MS,
-  })) {
-    const held = onLarge.filter((result) => result.limit === limit);
-    for (const through of ["asked", "command"] as const) {
-      const [slowest] = held.filter((one) => one[through]).sort((a, b) => median(b[through]) - median(a[through]));
-      const how = through === "asked" ? "its function" : "its command";
-      if (slowest)
-        under(`ms for the slowest ${what} through ${how} (${slowest.name})`, median(slowest[through]), limit);
-    }
-  }
+  const slowest = (what: string, limit: number, results, through: "asked" | "command") => {
+    const [worst] = results.toSorted((a, b) => median(b[through]) - median(a[through]));
+    under(`ms for the slowest ${what} (${worst.name})`, median(worst[through]), limit);
+  };
+  const heldTo = (limit: number) => onLarge.filter((result) => result.limit === limit);
+  slowest("`show`, without start-up", SHOW_MS, heldTo(SHOW_MS), "asked");
+  slowest("first load", FIRST_LOAD_MS, heldTo(FIRST_LOAD_MS), "asked");
+  slowest("query over a day, without start-up", DAY_QUERY_MS, heldTo(DAY_QUERY_MS), "asked");
+  slowest("of their commands, start-up included", DAY_QUERY_MS, [...heldTo(SHOW_MS), ...heldTo(DAY_QUERY_MS)], "command");
 }

@@ -9,6 +9,8 @@ import { pageOf, place, query, readCursor, selectionOf } from "./ask.js";
 import { shareOf, withRates } from "./figures.js";
 import { type Minute, windowsOf } from "./windows.js";
 
+const hourOf = (at: number) => at - (at % HOUR_MS);
+
 export const listIncidents = query(incidentsQuery, async (sql, input): Promise<Page<Incident>> => {
   const selection = await selectionOf(sql, input);
   const gapMs = parseInterval(input.gap ?? "5m");
@@ -30,7 +32,9 @@ export const listIncidents = query(incidentsQuery, async (sql, input): Promise<P
   }
   const values = found.flatMap(({ shares }) => shares.map(({ value }) => value));
   const { since, until } = selection;
-  const normal = values.length > 0 ? await normalShares(sql, { since, until }, values) : [];
+  // Whole hours are read from the stored counts alone.
+  const hours = { since: since && hourOf(since), until: until && hourOf(until + HOUR_MS - 1) };
+  const normal = values.length > 0 ? await normalShares(sql, hours, values) : [];
   return {
     items: found.map(({ shares, ...incident }) => ({ ...incident, in_common: traitsOf(shares, normal) })),
     next,
@@ -47,7 +51,6 @@ async function minutesOf(sql: Sql, selection: Selection): Promise<Minute[]> {
   const all = timed(await failureSeries(sql, { ...selection, agent: undefined, host: undefined }, MINUTE_MS));
   const own = new Map(timed(await failureSeries(sql, selection, HOUR_MS)).map(({ at, steps }) => [at, steps]));
   const failures = new Map(timed(await failuresByMinute(sql, selection)).map((row) => [row.at, row.failures]));
-  const hourOf = (at: number) => at - (at % HOUR_MS);
   const hours = new Map<number, number>();
   for (const { at, steps } of all) hours.set(hourOf(at), (hours.get(hourOf(at)) ?? 0) + steps);
   return all.map(({ at, steps }) => ({
