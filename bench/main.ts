@@ -10,10 +10,28 @@ import { ledger } from "./ledger.js";
 import { missedTargets } from "./measure.js";
 import { mldsa } from "./ml-dsa.js";
 import { job, worker } from "./pipeline.js";
+import { queries } from "./queries.js";
+import { reports } from "./reports.js";
 import { scaling } from "./scaling.js";
 import { sinks } from "./sinks.js";
 
-const SUITES = { convert, verify, job, latency, scaling, mldsa, worker, files, formats, sinks, ledger, bounds, api };
+const SUITES = {
+  convert,
+  verify,
+  job,
+  latency,
+  scaling,
+  mldsa,
+  worker,
+  files,
+  formats,
+  sinks,
+  ledger,
+  bounds,
+  queries,
+  api,
+  reports,
+};
 
 // `worker` is a part of `job`.
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES).filter((name) => name !== "worker");
