@@ -3,6 +3,7 @@ import type { Reading } from "../model/fact.js";
 import type { Policy } from "../model/session.js";
 import type { Keyring } from "./check/keyring.js";
 import { foldRecord } from "./fold.js";
+import { PackedPairs } from "./packed-pairs.js";
 import { asReceived, Rereader } from "./receipt.js";
 import { newBook, newSession, Workbench } from "./workbench.js";
 
@@ -15,13 +16,15 @@ export class Replay {
   /** Absent for as long as the two would be the same. */
   #now: Workbench | undefined;
   readonly #reader: Rereader;
+  /** Those of `received`, and then those of `now`. */
+  readonly #pairs: [PackedPairs, PackedPairs?] = [new PackedPairs()];
 
   constructor(
     private readonly sessionId: string,
     keyring: Keyring,
     private readonly policy: Policy,
   ) {
-    this.received = blank(sessionId);
+    this.received = new Workbench(newSession(sessionId), { ...newBook(), pairs: this.#pairs[0] }, ignore);
     this.#reader = new Rereader(keyring);
   }
 
@@ -40,16 +43,24 @@ export class Replay {
     };
     const received = asReceived(reading, header.checks);
     if (received !== reading || now.pinRecipe !== then.pinRecipe || now.requireSignatures !== then.requireSignatures) {
-      this.#now ??= new Workbench(structuredClone(this.received.session), structuredClone(this.received.book), ignore);
+      this.#now ??= this.#fork();
     }
+    for (const pairs of this.#pairs) pairs?.pack();
     const own = this.#fold(this.received, number, received, then);
     return this.#now ? this.#fold(this.#now, number, reading, now) : own;
+  }
+
+  #fork(): Workbench {
+    const { session, book } = this.received;
+    this.#pairs[1] = this.#pairs[0].clone();
+    return new Workbench(structuredClone(session), { pairs: this.#pairs[1], memos: new Map(book.memos) }, ignore);
   }
 
   #fold(bench: Workbench, number: number, { raw, facts, repeatMark, context }: Reading, policy: Policy): Reading {
     const own = { raw, repeatMark, context, facts: facts.filter(({ sessionId }) => sessionId === this.sessionId) };
     foldRecord(own, policy, { bench: (id) => (id === this.sessionId ? bench : blank(id)), append: () => number });
     bench.changedPairs.clear();
+    bench.changedMemos.clear();
     return own;
   }
 }

@@ -98,7 +98,12 @@ export interface Pair {
 
 /** The part of a session that grows with it. In the ledger, only what a batch names is loaded. */
 export interface Book {
-  pairs: Map<string, Pair>;
+  pairs: {
+    get(key: string): Pair | undefined;
+    set(key: string, pair: Pair): void;
+    delete(key: string): void;
+    values(): Iterable<Pair>;
+  };
   /** Small facts that a session must not forget, such as which turns have left. */
   memos: Map<string, string>;
 }
