@@ -7,13 +7,14 @@ import { startWorker } from "../support/cli.js";
 import { fileOf, Ledger, query, storageFaults } from "../support/ledger.js";
 import { freshDatabase, freshTopic } from "../support/services.js";
 import { type Cluster, PATIENCE, settled, startCluster } from "./cluster.js";
-import { type Fault, FROZEN_COPY, INTAKE_FAULTS, SINK_FAULTS } from "./faults.js";
+import { type Fault, INTAKE_FAULTS, SINK_FAULTS, SLOW_FAULTS } from "./faults.js";
 import { Load, producerTo } from "./load.js";
 import { compareRecords, compareSinks, conclusions, difference, NO_DIFFERENCE } from "./outcome.js";
 
 const seed = process.env.FAULTS_SEED || randomBytes(4).toString("hex");
 const isShort = Boolean(process.env.FAULTS_SHORT);
 const ROUNDS = isShort ? { intake: 1, sinks: 1 } : { intake: 3, sinks: 4 };
+const ONCE = isShort ? SLOW_FAULTS.slice(0, 1) : SLOW_FAULTS;
 /** Spreads the sinks' faults over the run, so that they overlap the others. */
 const LONGEST_CALM_MS = 8000;
 
@@ -55,7 +56,7 @@ async function disturb(load: Load): Promise<void> {
   const recover = () => cluster.shared().then(cluster.caughtUp);
   await recover();
   await Promise.all([
-    inTurn(schedule(intake, INTAKE_FAULTS, ROUNDS.intake, [[FROZEN_COPY]]).flat(), intake, recover),
+    inTurn(schedule(intake, INTAKE_FAULTS, ROUNDS.intake, ONCE).flat(), intake, recover),
     inTurn(schedule(sinks, SINK_FAULTS, ROUNDS.sinks), sinks, () => sleep(sinks.integer(0, LONGEST_CALM_MS))),
   ]);
 }
@@ -112,7 +113,7 @@ afterAll(async () => {
 
 describe("after the faults", () => {
   test("every kind has struck, and the workers had no right to change evidence", () => {
-    expect(new Set(struck).size).toBe(INTAKE_FAULTS.flat().length + SINK_FAULTS.length + 1);
+    expect(new Set(struck).size).toBe(INTAKE_FAULTS.flat().length + SINK_FAULTS.length + ONCE.length);
     if (!isShort) expect(struck.length).toBeGreaterThanOrEqual(50);
     for (const { log } of cluster.everyWorker) expect(log()).not.toMatch(/could change evidence|Signing has stopped/);
   });

@@ -186,8 +186,11 @@ export const INTAKE_FAULTS: Named[][] = [
   [["unkeyed messages", dropKeys]],
 ];
 
-/** It holds its locks for half a minute, so a run has it once. */
-export const FROZEN_COPY: Named = ["a worker frozen in the middle of a COPY", freezeAt("copy", "active")];
+/** Each holds its locks for 20 s or more, so a run has each once, and a short run only the first. */
+export const SLOW_FAULTS: Named[][] = [
+  [["a worker frozen in the middle of a COPY", freezeAt("copy", "active")]],
+  [["a worker frozen between two statements", freezeAt("positions", "idle in transaction")]],
+];
 
 export const SINK_FAULTS: Named[] = [
   ["a sink down", sinkDown],

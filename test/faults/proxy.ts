@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 
+const MOVE_POSITIONS = "update ledger.streams";
 const COPY_RECORDS = "copy ledger.blocks";
 /** The whole message: its type, its length and its text. */
 const COMMIT = Buffer.from("Q\0\0\0\x0bcommit\0", "latin1");
 
 /** Points in a transaction that stores records. Each is reached when the message comes, before it is passed on. */
-export type Moment = "copy" | "commit" | "committed";
+export type Moment = "positions" | "copy" | "commit" | "committed";
 
 interface Trap {
   moment: Moment;
@@ -35,7 +36,8 @@ export async function startProxy(databaseUrl: string) {
       spring({ cut, port: postgres.localPort! });
     };
     worker.on("data", (bytes: Buffer) => {
-      if (bytes.includes(COPY_RECORDS)) reach("copy");
+      if (bytes.includes(MOVE_POSITIONS)) reach("positions");
+      else if (bytes.includes(COPY_RECORDS)) reach("copy");
       else if (stage === "copy" && bytes.equals(COMMIT)) reach("commit");
     });
     postgres.on("data", (bytes: Buffer) => {
