@@ -175,7 +175,10 @@ create view acs.actors as select id as actor, name from ledger.step_actors;
 create view acs.steps as
 select e.id as session_id, nullif(coalesce(s.request_text, s.pair::text), '') as request_id, s.attempt, s.at, s.record,
   a.name as agent_id, h.name as host, coalesce(s.turn_text, s.turn::text) as turn_id,
-  coalesce(s.subagent, s.ref_text, s.ref::text) as ref, k.*, s.elapsed_ms, s.payload_bytes,
+  coalesce(s.subagent, s.ref_text, s.ref::text) as ref,
+  s.kind, k.type, k.method, k.tool, k.decision, k.outcome, k.ran, k.approver, k.approval, k.signature,
+  k.policy_id, k.policy_version, k.rule_id, k.reason_codes, k.error_code, k.payload_size, k.failure_class, k.is_failure,
+  s.elapsed_ms, s.payload_bytes,
   s.failure::json as failure, s.counted, s.session_key, s.pair, s.agent_key, s.host_key,
   date_bin('1 minute', s.at, timestamptz 'epoch') as minute
 from ledger.steps s
@@ -252,7 +255,9 @@ returns setof acs.count language sql stable as $$
     group by 1, 2, 3, 4)
   select c.at, n, n * (k.type = 'step')::integer, n * k.is_failure::integer,
     n * (k.is_failure and k.outcome = 'failed_open')::integer,
-    n * (k.is_failure and k.outcome = 'failed_closed')::integer, c.agent_key, a.name, c.host_key, h.name, k.*
+    n * (k.is_failure and k.outcome = 'failed_closed')::integer, c.agent_key, a.name, c.host_key, h.name,
+    c.kind, k.type, k.method, k.tool, k.decision, k.outcome, k.ran, k.approver, k.approval, k.signature,
+    k.policy_id, k.policy_version, k.rule_id, k.reason_codes, k.error_code, k.payload_size, k.failure_class, k.is_failure
   from summed c join acs.kinds k using (kind)
   left join acs.actors a on a.actor = c.agent_key left join acs.actors h on h.actor = c.host_key where n <> 0
 $$;
@@ -281,15 +286,19 @@ create function acs.findings_between(since timestamptz, until timestamptz, agent
 returns setof acs.session_findings language sql stable as $$
   with found as not materialized (
     select * from acs.session_findings where at >= since and at < until and (agent is null or agent_id = agent))
-  select rule, severity, session_id, request_id, count, at, episode, false, sessions, agent_id, description, session_key
-  from found where not standing
-  union all
-  select g.rule, f.severity, f.session_id, f.request_id, g.count, g.at, g.episode, true, g.sessions, f.agent_id,
-    f.description, f.session_key
-  from (select rule, episode, min(at) as at, sum(count)::bigint as count, count(*) as sessions
-    from found where standing group by rule, episode) g,
-    lateral (select * from found where standing and at = g.at and rule = g.rule and episode = g.episode
-      order by session_id limit 1) f
+  -- A session's row is read only if its columns are asked for.
+  select rule, severity, (select session_id from acs.sessions where session_key = listed.session_key), request_id, count,
+    at, episode, standing, sessions, (select agent_id from acs.sessions where session_key = listed.session_key),
+    description, session_key
+  from (
+    select rule, severity, request_id, count, at, episode, false as standing, sessions, description, session_key
+    from found where not standing
+    union all
+    select g.rule, f.severity, f.request_id, g.count, g.at, g.episode, true, g.sessions, f.description, f.session_key
+    from (select rule, episode, min(at) as at, sum(count)::bigint as count, count(*) as sessions
+      from found where standing group by rule, episode) g,
+      lateral (select * from found where standing and at = g.at and rule = g.rule and episode = g.episode
+        order by session_id limit 1) f) listed
 $$;
 
 create view acs.findings as select * from acs.findings_between('-infinity', 'infinity');

@@ -33,12 +33,14 @@ export function latestFindings(sql: Sql, selection: FindingSelection, after: Fin
     where.and(`(at, session_key, rule, episode) < (${place})`);
   }
   const found = findingsOf(where, selection);
-  // Asked for apart, those that need no grouping are read in the order of an index.
+  // Asked for apart, only the standing ones are grouped. Sessions' rows are wide, so only those of the page are read.
   const part = (which: string) =>
-    `(select ${FINDING} from ${found} and ${which} order by ${LATEST_FIRST} limit ${limit})`;
+    `(select rule, severity, request_id, count, at, episode, standing, sessions, description, session_key
+      from ${found} and ${which} order by ${LATEST_FIRST} limit ${limit})`;
   return select<FindingFound>(
     sql,
-    `${part("standing")} union all ${part("not standing")} order by ${LATEST_FIRST} limit ${limit}`,
+    `select ${FINDING} from (${part("standing")} union all ${part("not standing")}) page
+     join acs.sessions using (session_key) order by ${LATEST_FIRST} limit ${limit}`,
     where,
   );
 }
