@@ -31,7 +31,7 @@ tests:
     promql_expr_test:
       - expr: count by (job) (ALERTS{alertstate="firing", alertname="AcsTrailNoWorker"})
         eval_time: 3m
-        exp_samples: [{ labels: '{}', value: 1 }]
+        exp_samples: [{ labels: "{}", value: 1 }]
 
   - name: one worker is down while another is up
     interval: 1m
