@@ -127,6 +127,17 @@ test("every view is sound with markup in every field: light, dark, and in a narr
   }
 });
 
+test("an outage is on the chart, says what went unguarded, and leads to its steps", async () => {
+  const page = await open("/failures");
+  await page.locator(".band").first().waitFor();
+  expect(await flaws(page)).toEqual([]);
+  expect(await page.getByRole("region", { name: "Unguarded from" }).first().innerText()).toContain("toolCall");
+  await page.getByRole("link", { name: "Narrow the period to this window" }).first().click();
+  await soon(() => param(page, "until")).not.toBeNull();
+  await page.getByRole("region", { name: "Failed steps" }).getByRole("link").first().click();
+  await panel(page).getByText("Failure: unreachable").waitFor();
+});
+
 describe("the waterfall", () => {
   test("keeps few rows in the document, and scrolls to a fault that is pages away", async () => {
     const page = await open(sessionHref(demo.long.sessionId));

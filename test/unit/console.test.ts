@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { DAY, duration, HOUR, indentJson, MINUTE } from "../../src/console/lib/format.js";
 import { periodOf, periodQuery } from "../../src/console/lib/period.js";
 import { href, parseRoute, sessionHref } from "../../src/console/lib/route.js";
-import { countTicks, place, rowWindow, tickLabel, timeTicks } from "../../src/console/lib/scale.js";
+import { countTicks, place, roundOut, rowWindow, tickLabel, timeTicks } from "../../src/console/lib/scale.js";
 import { ancestors, fold, isTroubled, layOut, nextAttention, type Row } from "../../src/console/views/session/rows.js";
 import { placeFaults, readIds, writeIds } from "../../src/console/views/session/selection.js";
 
@@ -67,6 +67,8 @@ describe("scales", () => {
     expect([50, 1000, MINUTE].map((step) => tickLabel(time, step))).toEqual(["30:15.250", "10:30:15", "10:30"]);
     expect(tickLabel(Date.UTC(2027, 0, 2), 6 * HOUR)).toBe("Jan 2");
   });
+
+  test("an axis is widened to round times", () => expect(roundOut([1200, 10_900])).toEqual([0, 12_000]));
 
   test("the axis of counts is whole, and reaches the highest bar", () => {
     expect([0, 1, 7, 1234].map((highest) => countTicks(highest))).toEqual([

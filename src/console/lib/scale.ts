@@ -38,6 +38,12 @@ export function timeTicks([from, to]: Range, most: number): { step: number; tick
   return { step, ticks: Array.from({ length: Math.floor(to / step) - first + 1 }, (_, at) => (first + at) * step) };
 }
 
+/** The range widened to round times, so that an axis which follows scrolling moves seldom. */
+export function roundOut(range: Range): Range {
+  const { step } = timeTicks(range, 6);
+  return [Math.floor(range[0] / step) * step, Math.ceil(range[1] / step) * step];
+}
+
 /** As much of a time as tells it from the ticks beside it. */
 export function tickLabel(time: number, step: number): string {
   if (step < SECOND) return new Date(time).toISOString().slice(14, 23);

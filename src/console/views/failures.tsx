@@ -56,7 +56,7 @@ export function Failures({ params }: { params: Params }) {
   const groups = useLoad(
     interval ? api.failureGroups({ ...query, by: "time", interval, limit: MOST_BARS }) : undefined,
   );
-  const incidents = useLoad(api.incidents(query));
+  const outages = useLoad(api.incidents({ ...query, kind: "outage" }));
   const page = useLoad(api.failures({ ...query, cursor: params.cursor }));
   const nothing = <Nothing what="recorded failures" period={period} params={params} filters={FILTERS} />;
   const title = "Failures over time";
@@ -77,7 +77,7 @@ export function Failures({ params }: { params: Params }) {
                     figures={figures}
                     names={FAILED}
                     points={items.map((group) => ({ ...group, at: group.key ?? "" }))}
-                    bands={bandsOf(incidents.data?.items ?? [], figures.interval_seconds)}
+                    bands={bandsOf(outages.data?.items ?? [], figures.interval_seconds)}
                   />
                 )
               }
@@ -87,7 +87,7 @@ export function Failures({ params }: { params: Params }) {
       </Card>
       {groups.data?.items.length !== 0 && !overview.error && (
         <>
-          <Incidents incidents={incidents} />
+          <Incidents outages={outages} query={query} />
           <Card title="Failed steps">
             <List name="Failed steps" page={page} columns={COLUMNS} cursor={params.cursor} empty={nothing} />
           </Card>

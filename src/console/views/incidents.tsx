@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import type { Page } from "../../model/answers/common.js";
 import type { Incident, Trait } from "../../model/answers/failures.js";
 import { Badge } from "../components/badge.js";
@@ -6,14 +7,14 @@ import { Card, Facts } from "../components/layout.js";
 import { Await } from "../components/states.js";
 import { type Column, Table } from "../components/table.js";
 import { Text } from "../components/text.js";
+import { api } from "../lib/api.js";
 import { between, count, dateTime, inWords, percent, plural, SECOND } from "../lib/format.js";
 import { hrefWith } from "../lib/navigation.js";
 import { periodFrom } from "../lib/period.js";
+import type { Params } from "../lib/route.js";
 import type { Range } from "../lib/scale.js";
-import type { Loading } from "../lib/use-load.js";
+import { type Loading, useLoad } from "../lib/use-load.js";
 import { methodName, type Term } from "../lib/words.js";
-
-const outagesOf = (incidents: Incident[]) => incidents.filter(({ kind }) => kind === "outage");
 
 const outageTerm = (index: number): Term => ({
   label: `Outage ${index + 1}`,
@@ -24,45 +25,57 @@ const outageTerm = (index: number): Term => ({
 const rangeOf = ({ first_at, last_at }: Incident): Range => [Date.parse(first_at), Date.parse(last_at) + 1];
 
 /** The outages, widened to the chart's bars and numbered as in the list. */
-export function bandsOf(incidents: Incident[], intervalSeconds: number) {
+export function bandsOf(outages: Incident[], intervalSeconds: number) {
   const bar = intervalSeconds * SECOND;
-  return outagesOf(incidents).map((incident, index) => {
+  return outages.map((incident, index) => {
     const [from, to] = rangeOf(incident);
     const range: Range = [Math.floor(from / bar) * bar, Math.ceil(to / bar) * bar];
     return { range, label: `${index + 1}` };
   });
 }
 
-export const Incidents = ({ incidents }: { incidents: Loading<Page<Incident>> }) => (
-  <Card
-    title="Outage windows"
-    aside={incidents.data?.next && <span class="muted">These are the latest. Narrow the period for earlier ones.</span>}
-  >
-    <Await loading={incidents}>
-      {({ items }) => {
-        const outages = outagesOf(items);
-        const scattered = items.filter((incident) => !outages.includes(incident));
-        return (
-          <>
-            {outages.map((incident, index) => (
-              <Window key={incident.first_at} incident={incident} term={outageTerm(index)} open={index === 0} />
-            ))}
-            {scattered.length > 0 && (
-              <details class="window" open={outages.length === 0}>
-                <summary class="muted">
-                  {plural(scattered.length, "window")} of scattered failures, near the period's usual rate
-                </summary>
-                {scattered.map((incident) => (
-                  <Window key={incident.first_at} incident={incident} open={items.length === 1} />
-                ))}
-              </details>
-            )}
-          </>
-        );
-      }}
+const MORE = <p class="card-foot muted">These are the latest. Narrow the period for earlier ones.</p>;
+
+export const Incidents = ({ outages, query }: { outages: Loading<Page<Incident>>; query: Params }) => (
+  <Card title="Outage windows">
+    <Await loading={outages}>
+      {({ items, next }) => (
+        <>
+          {items.length === 0 && <p class="card-foot muted">Failures never rose well above the period's usual rate.</p>}
+          {items.map((incident, index) => (
+            <Window key={incident.first_at} incident={incident} term={outageTerm(index)} open={index === 0} />
+          ))}
+          {next && MORE}
+          <Scattered query={query} isOpenAtFirst={items.length === 0} />
+        </>
+      )}
     </Await>
   </Card>
 );
+
+/** There can be many, so they load only when asked for. */
+function Scattered({ query, isOpenAtFirst }: { query: Params; isOpenAtFirst: boolean }) {
+  const [isOpen, setOpen] = useState(isOpenAtFirst);
+  const windows = useLoad(isOpen ? api.incidents({ ...query, kind: "scattered" }) : undefined);
+  return (
+    <details class="window" open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary class="muted">Scattered failures, near the usual rate</summary>
+      {isOpen && (
+        <Await loading={windows}>
+          {({ items, next }) => (
+            <>
+              {items.length === 0 && <p class="card-foot muted">There are none.</p>}
+              {items.map((incident) => (
+                <Window key={incident.first_at} incident={incident} open={items.length === 1} />
+              ))}
+              {next && MORE}
+            </>
+          )}
+        </Await>
+      )}
+    </details>
+  );
+}
 
 const UNGUARDED: Column<Incident["unguarded"][number]>[] = [
   { title: "Step", cell: ({ method }) => <Text value={methodName(method)} /> },

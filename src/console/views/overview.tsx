@@ -82,7 +82,7 @@ function Totals({ figures: { total, coverage, verdicts, latest_at }, period }: {
       <Tile
         label="Steps"
         value={count(total.steps)}
-        note={`in ${plural(coverage.sessions, "session")}${latest_at ? `; last step ${ago(latest_at)}` : ""}`}
+        note={`in ${plural(coverage.sessions, "session")}${latest_at ? `\nlast step ${ago(latest_at)}` : ""}`}
         href={href("/sessions", period)}
       />
       <Tile
@@ -90,7 +90,7 @@ function Totals({ figures: { total, coverage, verdicts, latest_at }, period }: {
         value={total.bypass_rate === null ? "–" : percent(total.bypass_rate)}
         tone={total.failed_open > 0 && "bad"}
         note={`at least ${plural(total.failed_open, "step")} failed open${
-          coverage.unmeasurable > 0 ? `; ${plural(coverage.unmeasurable, "session")} unmeasurable` : ""
+          coverage.unmeasurable > 0 ? `\n${plural(coverage.unmeasurable, "session")} unmeasurable` : ""
         }`}
         href={href("/failures", { ...period, outcome: "failed_open" })}
       />

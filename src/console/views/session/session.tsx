@@ -1,7 +1,7 @@
 import type { SessionDetail } from "../../../model/answers/sessions.js";
 import { SessionLink, Time } from "../../components/cells.js";
 import { Facts, useTitle } from "../../components/layout.js";
-import { Await } from "../../components/states.js";
+import { Await, Empty } from "../../components/states.js";
 import { Text } from "../../components/text.js";
 import { api } from "../../lib/api.js";
 import { between, count } from "../../lib/format.js";
@@ -27,9 +27,22 @@ export function SessionView({ id, params }: { id: string; params: Params }) {
         <h1>
           Session <Text value={fullId} mono />
         </h1>
-        {detail.data && <About session={detail.data} />}
+        {detail.data && detail.data.verdict !== "erased" && <About session={detail.data} />}
       </div>
-      <Await loading={detail}>{(session) => <Investigation session={session} params={params} />}</Await>
+      <Await loading={detail}>
+        {(session) =>
+          session.verdict === "erased" ? (
+            <>
+              <Empty title="This session was erased">
+                Its steps and content are gone. Its digests and a tombstone remain in the log.
+              </Empty>
+              <Absent id={session.session_id} params={params} />
+            </>
+          ) : (
+            <Investigation session={session} params={params} />
+          )
+        }
+      </Await>
       {detail.error instanceof RequestError && detail.error.status === 404 && <Absent id={id} params={params} />}
     </div>
   );

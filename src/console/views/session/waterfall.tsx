@@ -1,12 +1,13 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { SessionDetail } from "../../../model/answers/sessions.js";
-import { place, type Range, rowWindow, tickLabel, timeTicks } from "../../lib/scale.js";
+import { place, type Range, roundOut, rowWindow, tickLabel, timeTicks } from "../../lib/scale.js";
+import type { Tone } from "../../lib/words.js";
 import { type Row, wantsAttention, widest } from "./rows.js";
 import type { OutlineState } from "./use-outline.js";
 import { rowId, WaterfallRow } from "./waterfall-row.js";
 
 const ROW_HEIGHT = 28;
-const SPARE_ROWS = 10;
+const SPARE_ROWS = 6;
 const MAP_SLOTS = 200;
 /** Further right, a label would be cut off. */
 const LAST_TICK_PLACE = 78;
@@ -45,7 +46,9 @@ export function Waterfall({ session, outline, fitsView }: Props) {
   const whole = useMemo(() => widest(rows.map(({ range }) => range)), [rows]);
   const inView = rows.slice(...rowWindow(view.top, view.height, ROW_HEIGHT, rows.length, 0));
   const stepsInView = inView.filter(({ kind }) => kind === "step");
-  const axis = fitsView ? widest((stepsInView.length > 0 ? stepsInView : inView).map(({ range }) => range)) : whole;
+  const axis = fitsView
+    ? roundOut(widest((stepsInView.length > 0 ? stepsInView : inView).map(({ range }) => range)))
+    : whole;
 
   function activate(row: Row) {
     setCursor({ key: row.key });
@@ -135,14 +138,17 @@ function Axis({ range }: { range: Range }) {
 /** Beside the scroll bar: where the steps that need attention are. */
 function AttentionMap({ rows }: { rows: Row[] }) {
   return useMemo(() => {
-    const slots = new Set<number>();
+    const tones = new Map<number, Tone>();
     for (const [index, row] of rows.entries()) {
-      if (wantsAttention(row)) slots.add(Math.floor((index / rows.length) * MAP_SLOTS));
+      if (!wantsAttention(row)) continue;
+      const slot = Math.floor((index / rows.length) * MAP_SLOTS);
+      const isMerelyOpen = row.step.outcome === "unresolved" && row.step.findings.length === 0;
+      if (tones.get(slot) !== "bad") tones.set(slot, isMerelyOpen ? "plain" : "bad");
     }
     return (
       <div class="attention-map">
-        {[...slots].map((slot) => (
-          <i key={slot} style={{ top: `${place(slot, [0, MAP_SLOTS])}%` }} />
+        {[...tones].map(([slot, tone]) => (
+          <i key={slot} class={tone} style={{ top: `${place(slot, [0, MAP_SLOTS])}%` }} />
         ))}
       </div>
     );
