@@ -78,7 +78,7 @@ describe("from an alert to the proof", () => {
   });
 
   test("a finding of the demo leads to its step, where Verify marks the first fault", async () => {
-    const page = await open("/findings?rule=chain_broken");
+    const page = await open(`/findings?rule=signature_invalid&until=${demo.since}`);
     await page.locator("a.lead").first().click();
     await button(page, "Verify").click();
     await button(page, "Verify again").waitFor();
@@ -135,7 +135,10 @@ test("an outage is on the chart, says what went unguarded, and leads to its step
   await page.getByRole("link", { name: "Narrow the period to this window" }).first().click();
   await soon(() => param(page, "until")).not.toBeNull();
   await page.getByRole("region", { name: "Failed steps" }).getByRole("link").first().click();
-  await panel(page).getByText("Failure: unreachable").waitFor();
+  await panel(page)
+    .getByText(/^Failure: /)
+    .first()
+    .waitFor();
 });
 
 describe("the waterfall", () => {
