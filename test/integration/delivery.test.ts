@@ -6,6 +6,7 @@ import { Replayer } from "../../src/app/delivery/replay.js";
 import { Trouble } from "../../src/app/delivery/trouble.js";
 import { EventFeed } from "../../src/app/event-feed.js";
 import { Batch } from "../../src/ledger/batch.js";
+import { ensurePartition } from "../../src/ledger/blocks.js";
 import { LEASE_MS } from "../../src/ledger/cursors.js";
 import type { Database } from "../../src/ledger/database.js";
 import { migrate } from "../../src/ledger/migrate.js";
@@ -40,6 +41,7 @@ afterEach(async () => {
 async function offer(batches: number, eventsEach: number) {
   for (let n = 0; n < batches; n++) {
     const batch = new Batch(Date.now());
+    await ensurePartition(database, batch.time);
     while (batch.events.length < eventsEach) batch.events.push(step("system/ping", { key: String(offered++) }));
     await database.transaction((sql) => batch.write(sql));
   }

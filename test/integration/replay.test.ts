@@ -75,7 +75,7 @@ test("sends everything, a session or a time range again, unchanged", async () =>
 test.each([
   [["--sink", "first"], "Say what to send"],
   [["--sink", "other", "--all"], 'No sink "other" is configured. Sinks: first.'],
-  [["--sink", "first", "--since", "yesterday"], "RFC 3339"],
+  [["--sink", "first", "--since", "last week"], "is not a time"],
   [["--sink", "first", "--since", "1h", "--until", "2h"], "--since must be before --until"],
   [["--sink", "first", "--all", "--set-aside"], "cannot be used with"],
   [["--sink", "first", "--session", "nobody"], 'no session "nobody"'],
