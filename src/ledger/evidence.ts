@@ -110,7 +110,7 @@ export const sentCheckpoints = (sql: Sql, from: number | null, below: number | n
 export const readTotals = async (sql: Sql) =>
   (await sql.query<Record<"batches" | "records" | "quarantined" | "events", number>>("select * from ledger.head"))[0];
 
-/** The tables that hold rows of no session, or of no batch. */
+/** The tables that hold rows of no session, batch, agent or host. */
 export async function tablesWithOrphans(sql: Sql): Promise<string[]> {
   const orphans = (table: string, parent: string, link: string) =>
     `select '${table}' as name where exists (select from ledger.${table} t
@@ -118,6 +118,8 @@ export async function tablesWithOrphans(sql: Sql): Promise<string[]> {
   const rows = await sql.query<{ name: string }>(
     [
       ...["records", "steps", "findings"].map((table) => orphans(table, "sessions", "p.key = t.session_key")),
+      `select 'steps' where exists (select from ledger.steps, unnest(array[agent_key, host_key]) as actor
+         where actor is not null and not exists (select from ledger.step_actors where id = actor))`,
       orphans("blocks", "batches", "p.id = t.batch"),
       ...["events", "quarantine"].map((table) =>
         orphans(table, "batches", "p.id = t.batch and p.received_at = t.batch_at"),

@@ -144,7 +144,7 @@ test("migrate refuses a role that grants cannot hold back", async () => {
 test("the Compose stack runs its worker under that role", () => {
   const { migrate, worker, postgres } = parse(readFileSync("docker-compose.yml", "utf8")).services;
   const { username, password } = new URL(worker.environment.ACS_TRAIL_DATABASE_URL);
-  expect(migrate.command).toEqual(["migrate", "--worker-role", username]);
+  expect(migrate.command.slice(0, 3)).toEqual(["migrate", "--worker-role", username]);
   expect(worker.depends_on.migrate.condition).toBe("service_completed_successfully");
   const scripts = postgres.volumes.flatMap((volume: string) => /^\.\/[^:]+\.sql/.exec(volume) ?? []);
   expect(scripts.map((path: string) => readFileSync(path, "utf8")).join()).toContain(

@@ -87,7 +87,7 @@ export class BatchContents {
     }
     for (const table of await tablesWithOrphans(this.sql)) {
       this.faults.add("derived_mismatch", {
-        detail: `The table ${table} has rows that belong to no session or batch.`,
+        detail: `The table ${table} has rows that belong to no session, batch, agent or host.`,
       });
     }
   }
