@@ -89,7 +89,7 @@ function Totals({ figures: { total, coverage, verdicts, latest_at }, period }: {
         label="Bypass rate"
         value={total.bypass_rate === null ? "–" : percent(total.bypass_rate)}
         tone={total.failed_open > 0 && "bad"}
-        note={`at least ${plural(total.failed_open, "step")} failed open${
+        note={`${total.failed_open > 0 ? `at least ${plural(total.failed_open, "step")} failed open` : "none recorded"}${
           coverage.unmeasurable > 0 ? `\n${plural(coverage.unmeasurable, "session")} unmeasurable` : ""
         }`}
         href={href("/failures", { ...period, outcome: "failed_open" })}

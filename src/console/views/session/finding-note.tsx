@@ -33,7 +33,7 @@ export function FindingFlag({ findings }: Pick<Step, "findings">) {
     >
       <Icon name="flag" />
       <span class="rule">{worst.rule}</span>
-      {others.length > 0 && `+${others.length}`}
+      {others.length > 0 && <span class="rule">+{others.length}</span>}
     </span>
   );
 }
