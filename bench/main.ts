@@ -3,6 +3,7 @@ import { cleanUp } from "../test/support/cli.js";
 import { useServices } from "../test/support/services.js";
 import { api } from "./api.js";
 import { bounds } from "./bounds.js";
+import { dashboards } from "./dashboards.js";
 import { convert, files, verify } from "./files.js";
 import { formats } from "./formats.js";
 import { latency } from "./latency.js";
@@ -30,6 +31,7 @@ const SUITES = {
   bounds,
   queries,
   api,
+  dashboards,
   reports,
 };
 
