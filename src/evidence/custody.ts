@@ -48,6 +48,8 @@ export const dayOf = (time: number): string => new Date(time).toISOString().slic
 
 /** What tombstones account for. One that was written against a hold accounts for nothing of the held session. */
 export class Custody {
+  /** Its place in the log; -1 if there is none. */
+  readonly latestTombstone: number = -1;
   readonly #sessions = new Map<string, Tombstone>();
   readonly #records = new Map<string, Map<number, Tombstone>>();
   readonly #quarantine = new Set<string>();
@@ -58,6 +60,7 @@ export class Custody {
     const held = new Set<string | null>();
     for (const { name: kind, seq, at, session_id: id, details: text } of notices) {
       const details = detailsOf(text);
+      if (!kind.startsWith("hold_")) this.latestTombstone = seq;
       if (kind === "hold_added") held.add(id);
       else if (kind === "hold_released") held.delete(id);
       else if (kind === "content_expired") {

@@ -89,6 +89,9 @@ export async function auditLog(
   // A fault that leaves no anchor proven must not be reported beside a count of signed batches.
   const upheld = fatal.all.length > 0 ? [] : claims.upheld;
   const largest = upheld.at(-1);
+  // Events and quarantined records belong to no session's report, so their tombstones are judged here.
+  if (whole && fatal.all.length === 0 && custody.latestTombstone >= (largest?.size ?? 0))
+    other.add("tombstone_unsigned", { detail: `It is batch ${custody.latestTombstone}.` });
   const report: LogReport = {
     origin: (largest ?? newest ?? head)?.origin ?? null,
     batches: tree.size,

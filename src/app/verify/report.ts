@@ -161,7 +161,8 @@ export function exitStatus(report: Report, required?: Check[]): number {
       : verdict === "verified" || verdict === "anchored";
   // A ledger is in order with sessions that were properly erased. Asked for by name, such a session is unproven.
   const inOrder = sessions.every((session) => passes(session) || (report.whole_ledger && isGone(session)));
-  return sessions.length > 0 && unreadable + unpaired === 0 && inOrder ? EXIT.passed : EXIT.unproven;
+  const isLogProven = !log?.faults.some(({ check }) => required?.includes(check) ?? true);
+  return sessions.length > 0 && unreadable + unpaired === 0 && inOrder && isLogProven ? EXIT.passed : EXIT.unproven;
 }
 
 export const LIMITS = {
