@@ -242,9 +242,10 @@ begin
 end $$;
 
 -- What forbids a day's expiry: holds, and sinks that have not had all of it.
+-- Without the `+ 0`, here and below, Postgres walks the whole log in order of `seq` until it meets the day.
 create function ledger.day_claims(day date) returns table (kind text, name text) language sql stable as $$
   with bounds as (select day::timestamp at time zone 'UTC' as since, (day + 1)::timestamp at time zone 'UTC' as until),
-  span as (select min(seq) as first, max(seq) as last from ledger.batches, bounds
+  span as (select min(seq + 0) as first, max(seq + 0) as last from ledger.batches, bounds
     where received_at >= since and received_at < until)
   select 'hold', p.id from ledger.holds h join ledger.session_spans p on p.id = h.session_id, span
   where p.first_seq <= span.last and p.last_seq >= span.first
@@ -273,7 +274,7 @@ begin
   select * into claim from ledger.day_claims(day) where kind = 'hold' or (name = any(ignored_sinks)) is not true;
   if found then raise '% is still needed by the % %.', day, claim.kind, to_json(claim.name); end if;
   select jsonb_build_object('by', who, 'reason', format('Retention of %s days', days), 'day', day,
-    'first_batch', min(seq), 'last_batch', max(seq), 'ignored_sinks', nullif(array_to_string(ignored_sinks, ' '), ''))
+    'first_batch', min(seq + 0), 'last_batch', max(seq + 0), 'ignored_sinks', nullif(array_to_string(ignored_sinks, ' '), ''))
   into details from ledger.batches where received_at >= since and received_at < since + interval '24 hours';
 
   -- Workers wait behind the drop, so it gives way to a long reader.

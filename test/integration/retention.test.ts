@@ -167,6 +167,15 @@ test.each<[string, any, string, typeof fresh]>([
   }
 });
 
+test("a tombstone that no checkpoint covers is no pass, even if only events are gone", async () => {
+  const unsigned = `delete from ledger.events where (batch_at at time zone 'UTC')::date = '${ago(50)}';
+    set local session_replication_role = replica;
+    select ledger.add_custody_notice('content_expired', null, '', '{"day": "${ago(50)}"}')`;
+  expect(exitStatus(await verify())).toBe(0);
+  const report = await verifiedAfter(root, roles.worker.dataDir, unsigned);
+  expect([exitStatus(report), report.log!.faults.map(({ code }) => code)]).toEqual([3, ["tombstone_unsigned"]]);
+});
+
 test("a released day expires, and an expired session can still be erased", async () => {
   await roles.holder.must("hold", "release", held!.sessionId, "--reason", "closed");
   expect((await expireNow()).expired).toMatchObject([{ day: ago(50) }]);
@@ -180,4 +189,24 @@ test("a released day expires, and an expired session can still be erased", async
     "erased",
     "expired",
   ]);
+});
+
+test("expiring a day reads that day's batches, and not the whole log", async () => {
+  const BATCHES = 40_000;
+  const read = await root.transaction(async (sql) => {
+    await sql.script(`savepoint honest; delete from ledger.sinks;
+      insert into ledger.batches select n + 1000, n + 1000, '${ago(140)}'::timestamptz + n * interval '1 minute', '', '', '', ''
+      from generate_series(1, ${BATCHES}) n;
+      analyze ledger.batches; select ledger.add_partitions('${ago(130)}')`);
+    const soFar = async () =>
+      (await sql.query<any>("select * from pg_stat_xact_user_tables where relid = 'ledger.batches'::regclass")).map(
+        (row) => row.seq_tup_read + row.idx_tup_fetch,
+      )[0];
+    const before = await soFar();
+    await sql.query("select ledger.expire_day($1, 30, '{}', '')", [ago(130)]);
+    return soFar()
+      .then((after) => after - before)
+      .finally(() => sql.script("rollback to honest"));
+  });
+  expect(read).toBeLessThan(BATCHES / 4);
 });
