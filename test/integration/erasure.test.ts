@@ -8,7 +8,7 @@ import { compress } from "../../src/ledger/compression.js";
 import type { Database, Sql } from "../../src/ledger/database.js";
 import { eventsOf } from "../../src/ledger/events.js";
 import { connectPostgres } from "../../src/ledger/postgres.js";
-import { eventually, startWorker } from "../support/cli.js";
+import { acsTrail, eventually, scratch, startWorker } from "../support/cli.js";
 import {
   ended,
   ledgerWithRoles,
@@ -247,7 +247,8 @@ describe("an erased session", () => {
 test("an erasure that is cut off at any point is reported as unfinished, and can be run again", async () => {
   for (let allowed = 1, finished = false; !finished; allowed++) {
     const session = ended(marked(`CUT${allowed}`));
-    await ingest([...linesOf(session), `CUT${allowed} ${session.sessionId}`]);
+    const stray = JSON.stringify(envelopeLog([session.records[3]])[1]);
+    await ingest([...linesOf(session), `CUT${allowed} ${session.sessionId}`], [stray]);
     let left = allowed;
     const dying: Database = {
       ...asEraser,
@@ -266,6 +267,34 @@ test("an erasure that is cut off at any point is reported as unfinished, and can
   }
   await ingest();
   expect(exitStatus(await verify())).toBe(0);
+});
+
+test("a stray answer is known by a request id in upper case too", async () => {
+  const session = marked("UPPER");
+  const { requestId, record } = session.send("steps/userMessage", { content: [] }, { result: { reasoning: "UPPER" } });
+  const upper = (line: string) => line.replaceAll(requestId, requestId.toUpperCase());
+  await ingest(linesOf(session).map(upper), [upper(JSON.stringify(envelopeLog([record])[1]))]);
+  await eraseNow(session.sessionId);
+  expect(await tablesWith(root, "UPPER")).toEqual([]);
+});
+
+test("an unreadable message that lies in another session's record is reported", async () => {
+  const [gone, carrier] = [marked("UNREAD"), marked("CARRIER")];
+  const unread = {
+    jsonrpc: "2.0",
+    id: 99,
+    method: "steps/userMessage",
+    params: { session: gone.sessionId, UNREAD: 1 },
+  };
+  const mixed = (at: number, text: string) => {
+    const [record] = inBatches(linesOf(carrier).slice(at, at + 1)).map((line) => JSON.parse(line));
+    return JSON.stringify({ ...record, request: [record.request, { ...unread, text }].flat() });
+  };
+  await ingest(linesOf(gone), [mixed(0, "")]);
+  expect((await plan(gone.sessionId)).copies_kept).toEqual([carrier.sessionId]);
+  await eraseNow(gone.sessionId);
+  await eraseNow(carrier.sessionId);
+  expect(await tablesWith(root, "UNREAD")).toEqual([]);
 });
 
 test("subagents stay unless asked for, and a parent cannot bring an erased one back", async () => {
@@ -325,6 +354,25 @@ test("a running worker, with the session in its cache, stores nothing more of it
   expect((await fetch(`${url}/v1/records`, { method: "POST", headers, body: linesOf(live).join("\n") })).ok).toBe(true);
   await eventually(async () => (await stepsOf(neighbour)) === 6, "the last steps");
   expect(await worker.stop()).toBe(0);
+  expect(await tablesWith(root, "LIVE")).toEqual([]);
+
+  // Again from another topic, through `ship`, with a line that comes in pieces.
+  live.send("steps/userMessage", { content: [{ type: "text", value: "LIVE ".repeat(300_000) }] });
+  const withheld = async () => (await root.query("select from ledger.quarantine where code = 'session_erased'")).length;
+  const [before, second] = [await withheld(), await freshTopic()];
+  const secondKafka = kafka.map((option) => (option === topic ? second : option));
+  const shipped = await acsTrail([
+    "ship",
+    fileOf(`${linesOf(live).join("\n")}\n`),
+    "--once",
+    ...secondKafka.slice(0, 4),
+    "--data-dir",
+    scratch(),
+  ]);
+  expect(shipped.status, shipped.stderr).toBe(0);
+  const next = startWorker([...roles.worker.args, ...secondKafka]);
+  await eventually(async () => (await withheld()) === before + live.records.length, "the shipped lines");
+  expect(await next.stop()).toBe(0);
   expect(await tablesWith(root, "LIVE")).toEqual([]);
   const all = await verify();
   expect([exitStatus(all), all.verdicts[live.sessionId], all.verdicts[neighbour.sessionId]]).toEqual([

@@ -19,7 +19,8 @@ import {
 } from "../../ledger/erasure.js";
 import { eventsOf } from "../../ledger/events.js";
 import { Mentions } from "./mentions.js";
-import { type ErasurePlan, quarantineOf, requestMarksBySession } from "./plan.js";
+import type { ErasurePlan } from "./plan.js";
+import { quarantineOf, requestMarksBySession } from "./quarantined.js";
 import { scrubMemory } from "./stream-memory.js";
 
 // The tombstones come first, and from then on no worker adds anything of these sessions. The rest takes short
@@ -35,7 +36,8 @@ export async function erase(database: Database, plan: ErasurePlan, warrant: Warr
   const marks = await requestMarksBySession(database, ids);
   await beginErasure(database, ids, damaged, plan.shared_with.length > 0, warrant);
 
-  for (const [id, places] of await database.snapshot((sql) => quarantineOf(sql, ids, marks))) {
+  const quarantine = await database.snapshot((sql) => quarantineOf(sql, ids, marks, ids[0]));
+  for (const [id, places] of quarantine.places) {
     for (const some of inGroups(places, QUARANTINE_AT_ONCE)) await eraseQuarantine(database, id, some, warrant);
   }
   let unopened = 0;

@@ -1,4 +1,5 @@
 import { sha256Hex } from "../../acs/chain.js";
+import { pairKey } from "../../model/mark.js";
 import type { Origin, Raw } from "../../model/raw.js";
 
 // A record that cannot be read has no session, so all that can be asked is which sessions its bytes name.
@@ -7,7 +8,7 @@ import type { Origin, Raw } from "../../model/raw.js";
 const DISTINCTIVE_LENGTH = 16;
 const SESSION_WITHIN = 48;
 const WORDS = /[\w-]+/g;
-const UUIDS = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
+const UUIDS = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/gi;
 /** Bounds what one record can make the database look up. */
 const MAX_REQUEST_IDS = 256;
 
@@ -87,5 +88,5 @@ function protobufString(id: string): Buffer {
 export function marksOf({ bytes, code }: Unread): string[] {
   const named = code !== "unpaired" && code !== "ambiguous" && bytes.includes("session_id");
   const ids = named ? [] : [...new Set(bytes.toString("latin1").match(UUIDS))].slice(0, MAX_REQUEST_IDS);
-  return [bytes, ...ids].map((one) => sha256Hex(one));
+  return [bytes, ...ids.map(pairKey)].map((one) => sha256Hex(one));
 }

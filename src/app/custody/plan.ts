@@ -2,13 +2,12 @@ import type { Custody } from "../../evidence/custody.js";
 import { digestOf } from "../../evidence/frame.js";
 import { deferExpiry, listHolds, readCustody } from "../../ledger/custody.js";
 import type { Sql } from "../../ledger/database.js";
-import { requestMarks, sessionsSharingWith, sinksBehind, subagentsOf } from "../../ledger/erasure.js";
+import { sessionsSharingWith, sinksBehind, subagentsOf } from "../../ledger/erasure.js";
 import { recordPages, type SessionRow, sessionPages, withFrames } from "../../ledger/evidence.js";
-import { type QuarantineId, quarantineWithBytes } from "../../ledger/quarantine.js";
 import { UserError } from "../../model/errors.js";
 import { isStorableId, quoted } from "../../model/text.js";
 import { accountedFor } from "./gone-records.js";
-import { Mentions, marksOf } from "./mentions.js";
+import { quarantineOf, requestMarksBySession } from "./quarantined.js";
 
 export interface ErasureRequest {
   sessionIds: string[];
@@ -33,6 +32,8 @@ export interface ErasurePlan {
   subagents_kept: string[];
   /** Other sessions that lose records. */
   shared_with: { session_id: string; records: number }[];
+  /** Other sessions whose trails may keep a copy of a quarantined record, as their part of it could be read. */
+  copies_kept: string[];
   /** They will never get the events that they have not had yet. */
   sinks_behind: string[];
 }
@@ -71,11 +72,13 @@ export async function planErasure(sql: Sql, request: ErasureRequest): Promise<Er
   const custody = await readCustody(sql);
   const rows = new Map<string, SessionRow>();
   for await (const page of sessionPages(sql, ids)) for (const row of page) rows.set(row.id, row);
-  const quarantine = await quarantineOf(sql, ids, await requestMarksBySession(sql, ids));
+  const resumed = ids.find((id) => custody.erasureOf(id));
+  const { places: quarantine, alsoIn } = await quarantineOf(sql, ids, await requestMarksBySession(sql, ids), resumed);
   const sessions: PlannedSession[] = [];
   for (const id of ids) {
     const [row, quarantined] = [rows.get(id), quarantine.get(id)?.length ?? 0];
-    if (!row && quarantined === 0) throw new UserError(`Nothing was erased: the ledger has no session ${quoted(id)}.`);
+    if (!row && quarantined === 0)
+      throw new UserError(`Nothing was erased: the ledger has no session ${quoted(id)}. Give the whole id.`);
     const { records = 0, steps = 0, verdict = null } = row ?? {};
     const damaged = row && (await isDamaged(sql, custody, row));
     const already = custody.erasureOf(id) !== undefined;
@@ -88,33 +91,14 @@ export async function planErasure(sql: Sql, request: ErasureRequest): Promise<Er
       already_erased: already,
     });
   }
-  return { sessions, subagents_kept: subagents, shared_with: sharing, sinks_behind: await sinksBehind(sql, ids) };
-}
-
-/** Which session each mark of a request id belongs to. */
-export async function requestMarksBySession(sql: Pick<Sql, "query">, ids: string[]): Promise<Map<string, string>> {
-  const owners = new Map<string, string>();
-  for (const id of ids) for (const mark of await requestMarks(sql, [id])) owners.set(mark, id);
-  return owners;
-}
-
-/** The quarantined records of each session. It reads the whole quarantine. */
-export async function quarantineOf(sql: Sql, ids: string[], marks: Map<string, string>) {
-  const [wanted, held] = [new Mentions(ids), new Mentions((await listHolds(sql)).map((hold) => hold.session_id))];
-  const found = new Map<string, QuarantineId[]>(ids.map((id) => [id, []]));
-  for await (const rows of quarantineWithBytes(sql)) {
-    for (const { batch, n, origin, code, bytes } of rows) {
-      const { key, encoding } = JSON.parse(origin);
-      const record = { bytes, code, key, encoding };
-      const id = wanted.in(record) ?? marks.get(marksOf(record).find((mark) => marks.has(mark)) ?? "");
-      const holder = id === undefined ? undefined : held.in(record);
-      if (holder !== undefined) {
-        throw new UserError(`Quarantined record ${batch}.${n} also names ${quoted(holder)}, which is on legal hold.`);
-      }
-      if (id !== undefined) found.get(id)?.push([batch, n]);
-    }
-  }
-  return found;
+  const copies = [...alsoIn].filter((id) => !wanted.has(id) && !custody.erasureOf(id));
+  return {
+    sessions,
+    subagents_kept: subagents,
+    shared_with: sharing,
+    copies_kept: copies,
+    sinks_behind: await sinksBehind(sql, ids),
+  };
 }
 
 async function isDamaged(sql: Sql, custody: Custody, { key, id, records }: SessionRow): Promise<boolean> {

@@ -53,6 +53,9 @@ function planLines(plan: ErasurePlan, dryRun: boolean): string[] {
     ...plan.shared_with.map(
       ({ session_id: id, records }) => `Session ${id} loses ${counted(records, "shared record")}.`,
     ),
+    ...plan.copies_kept.map(
+      (id) => `Session ${id} has messages in one of those quarantined records. Its copy stays unless it is erased too.`,
+    ),
     ...plan.subagents_kept.map(
       (id) => `The subagent ${id} is a session of its own, and stays unless it is erased too.`,
     ),
