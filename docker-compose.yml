@@ -12,7 +12,7 @@ services:
       postgres:
         condition: service_healthy
 
-  # Makes Prometheus's token and the console's. "docker compose logs tokens" shows the console's link.
+  # Makes Prometheus's token and the console's. "docker compose run --rm tokens link" shows the console's link.
   tokens:
     build: .
     entrypoint: [sh, /etc/acs-trail/tokens.sh]

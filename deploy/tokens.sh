@@ -1,7 +1,6 @@
 # Keeps the trial stack's tokens in the current folder, and makes those that are missing or revoked.
 set -eu
-# Prometheus runs as another user.
-umask 022
+umask 077
 live=$(acs-trail tokens list)
 
 keep() {
@@ -13,5 +12,12 @@ keep() {
 }
 
 keep prometheus read
+# Prometheus runs as another user, and can read this one alone.
+chmod 644 prometheus
 keep console read,content
-echo "The console is at http://127.0.0.1:8780/#token=$(cat console)"
+# Only when asked: what a service prints is kept in its log.
+if [ "${1:-}" = link ]; then
+  echo "http://127.0.0.1:8780/#token=$(cat console)"
+else
+  echo 'For the console, open the link from "docker compose run --rm tokens link".'
+fi
