@@ -3,9 +3,26 @@ import { rawFrom } from "../app/file-records.js";
 import { UserError } from "../model/errors.js";
 import type { Raw } from "../model/raw.js";
 import { quoted } from "../model/text.js";
-import type { KeyOptions, RecordInput, Records } from "./types.js";
+import type { BundleOptions, KeyOptions, OcsfOptions, OtlpOptions, RecordInput, Records } from "./types.js";
+
+const OPTIONS: Record<keyof (BundleOptions & OcsfOptions & OtlpOptions), unknown> = {
+  hmacKeys: true,
+  guardianKeys: true,
+  guardianFingerprints: true,
+  hmacGuardians: true,
+  requireSignatures: true,
+  recipe: true,
+  require: true,
+  trust: true,
+  onUnreadable: true,
+  allowClass: true,
+  resource: true,
+};
 
 export function checkingFrom(options: KeyOptions): Checking {
+  // A misspelt option would turn off the check that it asks for.
+  const unknown = Object.keys(options).find((name) => !Object.hasOwn(OPTIONS, name));
+  if (unknown !== undefined) throw new UserError(`There is no option ${quoted(unknown)}.`);
   const { hmacKeys = {}, guardianKeys = [], guardianFingerprints = [], hmacGuardians = [], recipe = "auto" } = options;
   const secrets = Object.entries(hmacKeys).map(([id, secret]): [string, Buffer[]] => {
     const holder = `hmacKeys[${quoted(id)}]`;

@@ -5,8 +5,11 @@ import { checkingFrom, rawsOf } from "./inputs.js";
 import type { MapOptions, OcsfEvent, OcsfOptions, OtlpOptions, OtlpRequest, Records, Unreadable } from "./types.js";
 
 /** The OCSF events of these records, as `acs-trail convert --to ocsf` gives them: with no prompts or arguments. */
-export const toOcsf = (records: Records, options: OcsfOptions = {}): AsyncGenerator<OcsfEvent, void> =>
-  convert(records, ocsfTarget({ allowClass: options.allowClass ?? 6002 }), options);
+export async function* toOcsf(records: Records, options: OcsfOptions = {}): AsyncGenerator<OcsfEvent, void> {
+  const { allowClass = 6002 } = options;
+  if (allowClass !== 6002 && allowClass !== 2004) throw new UserError("allowClass must be 6002 or 2004.");
+  yield* convert<OcsfEvent>(records, ocsfTarget({ allowClass }), options);
+}
 
 /** The spans of these records in OTLP/JSON export requests, as `acs-trail convert --to otlp` gives them. */
 export const toOtlp = (records: Records, options: OtlpOptions = {}): AsyncGenerator<OtlpRequest, void> =>

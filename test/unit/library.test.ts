@@ -27,6 +27,12 @@ async function all<Item>(items: AsyncIterable<Item>, into: Item[] = []): Promise
   return into;
 }
 
+test("a misspelt option is refused, and not taken for one that is absent", async () => {
+  await expect(verifyRecords(lines, { hmacKeys, requireSignature: true } as any)).rejects.toThrow(/requireSignature/);
+  await expect(all(toOtlp(lines, { hmacKey: hmacKeys } as any))).rejects.toThrow(InputError);
+  await expect(all(toOcsf(lines, { allowClass: "2004" } as any))).rejects.toThrow(/allowClass/);
+});
+
 describe("gives what the commands give", () => {
   const plant = ["fail_open", "deny_violated", "tampered_decision"] as const;
   const traffic = [...simulate({ sessions: 5, steps: 400, key: KEY, plant })].map(({ text }) => text);
