@@ -1,4 +1,4 @@
-import { createServer } from "node:http";
+import { createServer, maxHeaderSize } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import {
@@ -32,6 +32,7 @@ const HEADERS_WITHIN_MS = 10_000;
 /** Longer than load balancers keep a connection, so that they are the ones to close it. */
 const KEEP_ALIVE_MS = 75_000;
 const MAX_PEM_BYTES = 1024 * 1024;
+const NO_ROUTE = "There is no such address, or it takes another method. /v1/openapi.json lists the routes.";
 const LOOPBACK = /^(127\.|::1$)/;
 
 const SAFETY_HEADERS = {
@@ -65,13 +66,15 @@ export async function createGuardedServer({ config, tokens, log }: ServerOptions
   };
   const server = fastify({
     serverFactory: await listenerFactory(http),
+    // An id is refused for its length by its schema, which says why.
+    routerOptions: { maxParamLength: maxHeaderSize },
     frameworkErrors: onError,
     rewriteUrl: ({ url = "/" }) => withoutBase(url, publicUrl),
   });
   server.server.maxConnections = MAX_CONNECTIONS;
   server.setErrorHandler(onError);
   // Fastify's own answer repeats the address, which may hold a token.
-  server.setNotFoundHandler((_request, reply) => reply.code(404).send());
+  server.setNotFoundHandler((_request, reply) => reply.code(404).send({ error: NO_ROUTE }));
   server.addHook("onRequest", async (_request, reply) => void reply.headers(SAFETY_HEADERS));
   // A connection that is busy when the server closes would otherwise stay open until it times out.
   server.addHook("onSend", (_request, reply, _payload, done) => {
@@ -113,6 +116,9 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
       throw new UserError(`Cannot listen on ${host}:${port ?? USUAL_PORT}: ${reasonOf(error)}.`);
     });
   const bound = server.server.address() as AddressInfo;
+  if (port === undefined && bound.port !== USUAL_PORT) {
+    options.log.warn(`Port ${USUAL_PORT} is taken, so this listens on ${bound.port}. Give --port to choose one.`);
+  }
   const secure = http.tls.cert_file !== undefined;
   if (!secure && !LOOPBACK.test(bound.address)) {
     options.log.warn("Tokens and records pass this port unencrypted. Set http.tls, or put a proxy with TLS in front.");

@@ -19,6 +19,7 @@ test("serve on the embedded store finds a port, takes new tokens while it runs, 
   const log = fileOf(first.lines);
   const worker = await serve([...store, "--follow", log]);
   expect(worker.url).toMatch(/^http:\/\/127\.0\.0\.1:(?!8780$)/);
+  expect(worker.log()).toContain("Port 8780 is taken");
 
   const create = (...args: string[]) => acsTrail(["tokens", "create", "analyst", ...args, ...store]);
   expect((await create()).stderr).toMatch(/needs --database-url.*--rights read/);

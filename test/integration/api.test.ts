@@ -92,6 +92,7 @@ afterAll(async () => {
   expect(worker.log()).not.toMatch(/acst_|report this/);
 });
 
+const routesByQuery = () => Object.entries<any>(api.document.paths).filter(([path]) => !path.includes("{"));
 const readsOf = (session: string) => api.allPages("notices", { name: "content_read", session });
 
 /** `relation` is a table or a view. Unlike a lock on a view, this leaves its tables free. */
@@ -152,6 +153,54 @@ describe("verification and bundles", () => {
     expect(await readsOf("nobody")).toEqual([]);
   });
 
+  test("give no bundle that would not verify", async () => {
+    const session = odd[2].sessionId;
+    const flip = () =>
+      query(
+        ledger.url,
+        `update ledger.records set sealed = not sealed
+         where sealed is not null and session_key = (select key from ledger.sessions where id = $1)`,
+        [session],
+      );
+    await flip();
+    const answers = [
+      await api.ask("bundle", { session }, auditor),
+      await api.ask("bundle", { session, partial: true }, auditor),
+    ];
+    await flip();
+    for (const answer of answers) expect(answer).toMatchObject({ status: 409, text: expect.stringMatching(/verify/) });
+    expect(await readsOf(session)).toEqual([]);
+  });
+
+  test("give the bundle of a trail that was cut short only on request, and say so", async () => {
+    const session = "cut short";
+    const anchored = async () => (await api.get("verification", { session })).session.checks.anchor;
+    for (const sent of [report(session), report(session), report(session)]) {
+      expect((await worker.post(sender, sent)).status).toBe(200);
+      await expect.poll(anchored, { timeout: 60_000, interval: 200 }).toBe("verified");
+    }
+    expect((await api.ask("bundle", { session }, auditor)).headers.has("acs-trail-caveats")).toBe(false);
+    const remove = (end: "min" | "max") =>
+      query(
+        ledger.url,
+        `with own as (select r.* from ledger.records r join ledger.sessions on key = session_key where id = $1)
+         delete from ledger.records where (session_key, n) in (select session_key, ${end}(n) from own group by 1)`,
+        [session],
+      );
+    await remove("max");
+    expect(await api.ask("bundle", { session }, auditor)).toMatchObject({
+      status: 409,
+      text: expect.stringContaining("The ledger is broken"),
+    });
+    const { status, headers } = await api.ask("bundle", { session, partial: true }, auditor);
+    expect([status, headers.get("acs-trail-caveats")]).toEqual([200, expect.stringContaining("ledger_broken")]);
+    await remove("min");
+    expect(await api.ask("bundle", { session, partial: true }, auditor)).toMatchObject({
+      status: 409,
+      text: expect.stringContaining("would not verify"),
+    });
+  });
+
   test("a bundle with subagents is recorded for each session in it", async () => {
     const [{ session_id: session, ref }] = (await api.get("steps", { method: "steps/subagentStart" })).items;
     await api.get("bundle", { session, subagents: true }, auditor);
@@ -168,6 +217,26 @@ test.each(ODD_IDS)("every route takes the id %j", async (session) => {
   expect(await api.get("verification", { session })).toMatchObject({ passed: true });
   const { headers } = await api.ask("bundle", { session }, auditor);
   expect(headers.get("content-disposition")).toMatch(/^attachment; filename="session-[\w-]+\.bundle"$/);
+});
+
+test.each(ODD_IDS.slice(2))("the id %j gives the same in the path, and its reads are recorded", async (session) => {
+  const id = encodeURIComponent(session);
+  const step = { session, request: session };
+  const before = (await readsOf(session)).length;
+  const at = (path: string, token: string) => fetch(`${worker.url}/v1/sessions/${id}${path}`, bearing(token));
+  for (const [path, twin, parameters, token] of [
+    ["", "session", { session }, reader],
+    ["/steps?limit=2", "session/steps", { session, limit: 2 }, reader],
+    [`/steps/${id}`, "step", step, reader],
+    [`/steps/${id}/action`, "action", step, reader],
+    [`/steps/${id}/content`, "content", step, auditor],
+  ] as const) {
+    expect(await (await at(path, token)).json(), path).toEqual(await api.get(twin, parameters, token));
+  }
+  expect(await (await at("/verification", reader)).json()).toMatchObject({ passed: true });
+  expect(await (await at("/bundle", auditor)).text()).toContain('"type":"end"');
+  expect(await readsOf(session)).toHaveLength(before + 3);
+  expect((await at("?session=other", reader)).status).toBe(400);
 });
 
 describe("one step", () => {
@@ -199,7 +268,7 @@ describe("one step", () => {
 
 describe("content", () => {
   test("shows on no route that the read right opens", async () => {
-    const paths = Object.entries<any>(api.document.paths).filter(([, { get }]) => get && get.tags[0] !== "content");
+    const paths = routesByQuery().filter(([, { get }]) => get && get.tags[0] !== "content");
     const answers = [await (await fetch(`${worker.url}/metrics`, bearing(reader))).text()];
     for (const { sessionId: session } of canaries) {
       const steps = await api.allPages("session/steps", { session });
@@ -245,9 +314,7 @@ describe("content", () => {
 });
 
 test("paging gives each row exactly once, on every route that pages", async () => {
-  const paged = Object.entries<any>(api.document.paths).filter(([, { get }]) =>
-    get?.parameters?.some(({ name }) => name === "cursor"),
-  );
+  const paged = routesByQuery().filter(([, { get }]) => get?.parameters?.some(({ name }) => name === "cursor"));
   expect(paged.length).toBeGreaterThanOrEqual(9);
   for (const [address, { get }] of paged) {
     const path = address.slice("/v1/".length);

@@ -77,6 +77,15 @@ describe("from an alert to the proof", () => {
     expect(checked.json.sessions.map(({ session_id }: any) => session_id)).toContain(demo.planted.sessionId);
   });
 
+  test("a download says what its bundle lacks", async () => {
+    const page = await open(`/sessions/${encodeURIComponent(demo.planted.sessionId)}`);
+    const headers = { "acs-trail-caveats": "ledger_broken,left_out" };
+    await page.route(/\/v1\/bundle\?.*partial=true/, (route) => route.fulfill({ headers, body: "{}" }));
+    await button(page, "Download bundle").click();
+    await page.getByRole("alert").getByText("the ledger is broken").waitFor();
+    await page.getByRole("alert").getByText("are left out").waitFor();
+  });
+
   test("a finding of the demo leads to its step, where Verify marks the first fault", async () => {
     const page = await open(`/findings?rule=signature_invalid&until=${demo.since}`);
     await page.locator("a.lead").first().click();

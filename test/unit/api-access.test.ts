@@ -88,12 +88,14 @@ test("the document names every route under /v1, with its right", async () => {
   );
   const served = guarded().filter(({ url, method }) => url.startsWith("/v1/") && method !== "HEAD");
   expect(listed.sort()).toEqual(
-    served.map(({ method, url, right }) => `${method.toLowerCase()} ${url} ${right}`).sort(),
+    served.map(({ method, url, right }) => `${method.toLowerCase()} ${url.replace(/:(\w+)/g, "{$1}")} ${right}`).sort(),
   );
   expect(listed.filter((route) => !route.endsWith(" read"))).toEqual([
     "get /v1/bundle content",
     "get /v1/content content",
     "get /v1/openapi.json any",
+    "get /v1/sessions/{session}/bundle content",
+    "get /v1/sessions/{session}/steps/{request}/content content",
     "get /v1/whoami any",
     "post /v1/parcels ingest",
     "post /v1/records ingest",
@@ -144,6 +146,12 @@ test.each([
 ])("%s is refused, and not quoted", async (url, reason) => {
   const answer = await get(url, only.read);
   expect([answer.statusCode, answer.json().error]).toEqual([400, expect.stringMatching(reason)]);
+  expect(answer.body).not.toContain("CANARY");
+});
+
+test("an unknown address gets an error that does not repeat it", async () => {
+  const answer = await server.inject("/v1/CANARY");
+  expect([answer.statusCode, answer.json().error]).toEqual([404, expect.stringContaining("/v1/openapi.json")]);
   expect(answer.body).not.toContain("CANARY");
 });
 

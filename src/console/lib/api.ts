@@ -28,5 +28,5 @@ export const api = {
   step: (session: string, request: string) => at<StepDetail>("step", { session, request }),
   content: (session: string, request: string) => at<StepContent>("content", { session, request }),
   verification: (session: string) => at<Verification>("verification", { session }),
-  bundle: (session: string, subagents: boolean) => at<never>("bundle", { session, subagents }),
+  bundle: (session: string, subagents: boolean) => at<never>("bundle", { session, subagents, partial: true }),
 };

@@ -7,6 +7,7 @@ const instant = time.nullable();
 
 export const bundleQuery = sessionQuery.extend({
   subagents: z.stringbool().default(false).describe("Include its subagents' sessions, at any depth"),
+  partial: z.stringbool().default(false).describe("Give what is still proven, even if the ledger is broken"),
 });
 
 const fault = z.object({

@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { writeSync } from "node:fs";
 import { parentPort } from "node:worker_threads";
-import { bundleLines, ContentGone } from "../../app/bundle.js";
+import { ContentGone } from "../../app/bundle.js";
 import { loadChecking } from "../../app/checking.js";
+import { writeProvenBundle } from "../../app/proven-bundle.js";
 import { loadTrust } from "../../app/trust.js";
 import { verifyLedger } from "../../app/verify/ledger.js";
 import { EXIT, exitStatus } from "../../app/verify/report.js";
 import type { Sql } from "../../ledger/database.js";
+import type { BundleCaveat } from "../../model/answers/caveats.js";
 import type { Verification } from "../../model/answers/evidence.js";
 import { UserError } from "../../model/errors.js";
 import { Refusal } from "../../sources/http/refusal.js";
@@ -43,25 +45,38 @@ async function verify({ config, sessionId, outside }: Jobs["verify"]["input"]): 
   return { passed: exitStatus(report) === EXIT.passed, session, log, limits };
 }
 
-async function bundle({ sessionId, subagents, fd }: Jobs["bundle"]["input"]): Promise<Jobs["bundle"]["result"]> {
+async function bundle({ config, fd, partial, ...wanted }: Jobs["bundle"]["input"]): Promise<Jobs["bundle"]["result"]> {
+  const [checking, trust] = [await loadChecking(config), await loadTrust(config.data_dir)];
+  const caveats = new Set<BundleCaveat>();
+  const log = { info() {}, warn: () => void caveats.add("left_out"), error() {} };
   const hash = createHash("sha256");
-  const sessionIds: string[] = [];
   let bytes = 0;
-  // The bundle itself says which sessions and records it holds.
-  const silent = { info() {}, warn() {}, error() {} };
-  try {
-    for await (const line of bundleLines(sql, sessionId, subagents, silent)) {
-      if (line.type === "session") sessionIds.push(line.session_id);
-      const text = Buffer.from(`${JSON.stringify(line)}\n`);
+  async function write(lines: AsyncIterable<Buffer>) {
+    for await (const line of lines) {
       // Not in the background: when this thread has been ended, the descriptor must be free to close.
-      writeFileSync(fd, text);
-      hash.update(text);
-      bytes += text.length;
+      // By position, since on macOS the check reads from this descriptor's own offset.
+      for (let done = 0; done < line.length; ) done += writeSync(fd, line, done, undefined, bytes + done);
+      hash.update(line);
+      bytes += line.length;
     }
-  } catch (error) {
-    throw error instanceof UserError ? new Refusal(error instanceof ContentGone ? 410 : 409, error.message) : error;
   }
-  return { sessionIds, bytes, sha256: hash.digest("hex") };
+  const draft = { path: `/dev/fd/${fd}`, write };
+  const { report, ledgerFault } = await writeProvenBundle(sql, { ...wanted, checking, trust, log }, draft).catch(
+    explain,
+  );
+  if (ledgerFault && !partial) {
+    throw new Refusal(409, `The ledger is broken. ${ledgerFault.message} Add partial=true for what is still proven.`);
+  }
+  if (ledgerFault) caveats.add("ledger_broken");
+  if (report.sessions.some(({ faults }) => faults.some(({ code }) => code === "records_withheld"))) {
+    caveats.add("withheld");
+  }
+  const sessionIds = report.sessions.map(({ session_id: id }) => id);
+  return { sessionIds, bytes, sha256: hash.digest("hex"), caveats: [...caveats] };
+}
+
+function explain(error: unknown): never {
+  throw error instanceof UserError ? new Refusal(error instanceof ContentGone ? 410 : 409, error.message) : error;
 }
 
 parentPort?.on("message", (bytes) => {

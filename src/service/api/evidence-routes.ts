@@ -12,6 +12,7 @@ import { readCustody } from "../../ledger/custody.js";
 import type { Database } from "../../ledger/database.js";
 import { findSession } from "../../ledger/lookups.js";
 import { type Notice, recordNotice } from "../../ledger/notices.js";
+import { CAVEATS_HEADER } from "../../model/answers/caveats.js";
 import { bundleQuery, verificationAnswer } from "../../model/answers/evidence.js";
 import { sessionQuery } from "../../model/answers/sessions.js";
 import { stepContentAnswer, stepQuery } from "../../model/answers/step-detail.js";
@@ -76,28 +77,29 @@ export function addEvidenceRoutes(server: FastifyInstance, reads: Reads, config:
       summary: "A session's records and proofs, which verify offline. The read is recorded",
       right: "content",
       input: bundleQuery,
-      answer: bytesAs([BUNDLE_TYPE], "A bundle"),
+      answer: bytesAs([BUNDLE_TYPE], `A bundle. The header ${CAVEATS_HEADER} names what it lacks`),
     },
-    async ({ session: sessionId, subagents }, reply) => {
+    async ({ session: sessionId, ...choices }, reply) => {
       const closed = whenClosed(reply);
       closed.addEventListener("abort", await downloads.enter(closed));
-      const { file, bytes } = await reads.run("evidence", reply, async (database, signal) => {
+      const { file, bytes, caveats } = await reads.run("evidence", reply, async (database, signal) => {
         if (!(await findSession(database, sessionId))) noSuch("session");
         const file = await namelessFile();
         try {
-          const { sessionIds, bytes, sha256 } = await database.snapshot((sql) =>
-            threads.run("bundle", { sessionId, subagents, fd: file.fd }, sql, signal),
+          const { sessionIds, bytes, sha256, caveats } = await database.snapshot((sql) =>
+            threads.run("bundle", { config, sessionId, ...choices, fd: file.fd }, sql, signal),
           );
           for (const id of sessionIds) await recordRead(database, reply, id, { what: "bundle", bytes, sha256 });
           signal.throwIfAborted();
           closed.addEventListener("abort", () => file.close().catch(() => {}));
-          return { file, bytes };
+          return { file, bytes, caveats };
         } catch (error) {
           await file.close();
           throw error;
         }
       });
       reply.raw.setTimeout(STALLED_DOWNLOAD_MS, () => reply.raw.destroy());
+      if (caveats.length > 0) reply.header(CAVEATS_HEADER, caveats.join(","));
       const name = `session-${sessionId.replace(/[^\w-]+/g, "_").slice(0, 80)}.bundle`;
       return reply
         .type(BUNDLE_TYPE)

@@ -54,7 +54,10 @@ const describe: SwaggerTransform = (context) => {
     url,
     schema: {
       ...schema,
-      operationId: url.replace(/^\/v1\/|\.json$/g, "").replaceAll("/", "_"),
+      operationId: url
+        .replace(/^\/v1\/|\.json$/g, "")
+        .replaceAll("/:", "_by_")
+        .replaceAll("/", "_"),
       tags: [right],
       security: [{ token: right === "any" ? [] : [right] }],
       // As a route's own schema, it would have Fastify parse the body.

@@ -1,14 +1,15 @@
 import { deserialize, serialize } from "node:v8";
 import type { OutsideCheckpoint } from "../../app/checkpoint-file.js";
 import type { Config } from "../../app/config/schema.js";
+import type { BundleCaveat } from "../../model/answers/caveats.js";
 import type { Verification } from "../../model/answers/evidence.js";
 import { UserError } from "../../model/errors.js";
 
 export interface Jobs {
   verify: { input: { config: Config; sessionId: string; outside: OutsideCheckpoint[] }; result: Verification };
   bundle: {
-    input: { sessionId: string; subagents: boolean; fd: number };
-    result: { sessionIds: string[]; bytes: number; sha256: string };
+    input: { config: Config; sessionId: string; subagents: boolean; partial: boolean; fd: number };
+    result: { sessionIds: string[]; bytes: number; sha256: string; caveats: BundleCaveat[] };
   };
 }
 
