@@ -7,12 +7,15 @@ import { quoted } from "../model/text.js";
 import type { Config } from "./config/schema.js";
 import { MAX_KEY_FILE_BYTES } from "./keys/key-store.js";
 import { readSmallFile } from "./keys/read-small-file.js";
+import { Readers } from "./threads/readers.js";
 
 /** What verdicts and findings depend on, besides the records. */
 export interface Checking {
   keyring: Keyring;
   policy: Policy;
   rules?: RuleSettings;
+  /** Absent, every record is read in its turn. */
+  readers?: Readers;
 }
 
 /** ACS §10. */
@@ -24,7 +27,8 @@ export async function loadChecking(config: Config): Promise<Checking> {
   const documents = await Promise.all(
     paths.map((path) => readSmallFile(path, "the Guardian key document", MAX_KEY_FILE_BYTES)),
   );
-  return checkingOf(config, await loadSecrets(config.hmac_key), documents.map(String), paths);
+  const checking = checkingOf(config, await loadSecrets(config.hmac_key), documents.map(String), paths);
+  return { ...checking, readers: new Readers(checking.keyring, config.threads) };
 }
 
 type Settings = Pick<Config, "guardian_fingerprint" | "hmac_guardians" | "recipe" | "require_signatures"> &

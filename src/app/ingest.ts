@@ -1,4 +1,3 @@
-import type { Keyring } from "../audit/check/keyring.js";
 import { read } from "../audit/reader.js";
 import type { Tick } from "../audit/tick.js";
 import { carryOver, Pairing } from "../decode/pairing.js";
@@ -9,6 +8,7 @@ import { type Arriving, type Intake, StreamLost, type StreamWriter } from "../mo
 import { markOf } from "../model/mark.js";
 import { carrierOf, type Raw } from "../model/raw.js";
 import type { StreamMemory } from "../model/stream-memory.js";
+import type { Checking } from "./checking.js";
 import { LedgerWriter, type WriterOptions } from "./ledger-writer.js";
 import { Arrivals } from "./ship/arrivals.js";
 import { Waker } from "./waking.js";
@@ -18,7 +18,7 @@ const BATCH_BYTES = 6 * 1024 * 1024;
 /** How long a small batch waits to grow. */
 const LINGER_MS = 200;
 
-export type IngestOptions = WriterOptions & { keyring: Keyring };
+export type IngestOptions = WriterOptions & Pick<Checking, "keyring" | "readers">;
 
 interface Stream {
   name: string;
@@ -123,7 +123,13 @@ export class Ingest implements Intake {
   }
 
   async #write(stream: Stream, records: Arriving[], next: number): Promise<void> {
-    const { keyring } = this.options;
+    const { keyring, readers } = this.options;
+    const finishReading = readers?.start(records);
+    if (finishReading) {
+      // While the queue is full, the other threads do it all.
+      while (this.#isFull() && !this.#writer.failure && !stream.lost) await this.#changed.wait();
+      await finishReading();
+    }
     let index = 0;
     do {
       while (this.#usable(stream) && this.#isFull()) await this.#changed.wait();

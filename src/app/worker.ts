@@ -67,6 +67,7 @@ export class Worker {
       database,
       committer: new Committer(database, checking.policy, patience, checking.rules),
       keyring: checking.keyring,
+      readers: checking.readers,
       log,
       observer,
       patient,

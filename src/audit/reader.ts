@@ -1,11 +1,11 @@
 import { GENESIS } from "../acs/chain.js";
 import { asObject } from "../acs/json.js";
 import { isStep } from "../acs/protocol.js";
-import { decode } from "../decode/decode.js";
+import { type Decoded, decode } from "../decode/decode.js";
 import { AMBIGUOUS, UNPAIRED } from "../decode/log-pairing.js";
 import type { Message, WholeExchange } from "../decode/message.js";
-import type { Pairing } from "../decode/pairing.js";
-import type { CheckedRequest, Exchange, Fact, Problem, Reading, Report } from "../model/fact.js";
+import { Pairing } from "../decode/pairing.js";
+import type { CheckedRequest, Exchange, Fact, Problem, ReadAhead, Reading, Report } from "../model/fact.js";
 import { markOf } from "../model/mark.js";
 import type { Context, Raw } from "../model/raw.js";
 import { LOG_SESSION, type Statement } from "../model/testimony.js";
@@ -31,12 +31,36 @@ interface Scene extends Setting {
 
 /** Decodes, pairs and checks one record. It needs no session state, and it never throws. */
 export function read(raw: Raw, pairing: Pairing, keyring: Keyring): Reading {
+  const { ahead } = raw;
+  if (!ahead) return readDecoded(raw, () => decode(raw), pairing, keyring);
+  raw.ahead = undefined;
+  if (ahead.host !== undefined) raw.origin.host = ahead.host;
+  const { facts, problem, resendMark, repeatMark } = ahead;
+  const context = { log: logOf(raw, pairing), jumpedFrom: raw.context?.jumpedFrom };
+  return { raw, facts, problem, resendMark, repeatMark, context };
+}
+
+const NO_STREAM = new Pairing();
+
+/** What `read` would find in a native record, which needs nothing from its stream. Undefined for any other. */
+export function readAlone(raw: Raw, keyring: Keyring): ReadAhead | undefined {
+  const onlyNative = () => {
+    const decoded = decode(raw);
+    return decoded.isNative ? decoded : { messages: [] };
+  };
+  const { facts, problem, resendMark, repeatMark } = readDecoded(raw, onlyNative, NO_STREAM, keyring);
+  return facts.length === 0 ? undefined : { facts, problem, resendMark, repeatMark, host: raw.origin.host };
+}
+
+const logOf = ({ context }: Raw, pairing: Pairing) => (context ? context.log : pairing.logName);
+
+function readDecoded(raw: Raw, decoded: () => Decoded, pairing: Pairing, keyring: Keyring): Reading {
   const reading: Scene["reading"] = { raw, facts: [], context: {} };
   try {
-    const { messages, flaw, format, seq, host } = decode(raw);
+    const { messages, flaw, format, seq, host } = decoded();
     if (host !== undefined) raw.origin.host = host;
     const { stream, position, file, line, key } = raw.origin;
-    const log = raw.context ? raw.context.log : pairing.logName;
+    const log = logOf(raw, pairing);
     const lane = key === undefined ? (log ?? stream) : `${log ?? stream}\n${key}`;
     reading.context.log = log;
     const scene: Scene = { keyring, where: { stream, position, file, line }, flaw, raw, reading, pairing, lane, seq };

@@ -46,6 +46,8 @@ export interface Decoded {
   seq?: number;
   /** The agent's host, where a native record names it. */
   host?: string;
+  /** Every member is a native record. */
+  isNative?: boolean;
 }
 
 export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "oversize" | "encoding">): Decoded {
@@ -66,6 +68,7 @@ export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "overs
   for (const member of members.length > 0 ? members : [null]) {
     const format = formatOf(member);
     decoded.format ??= format;
+    decoded.isNative = format === native && decoded.isNative !== false;
     for (const message of format?.decode(asObject(member)) ?? [UNKNOWN_FORMAT]) decoded.messages.push(message);
   }
   if (decoded.messages.length > MAX_MESSAGES) return { messages: [TOO_MANY] };

@@ -162,3 +162,5 @@ export interface Reading {
   /** What its stream told about it. */
   context?: Context;
 }
+
+export type ReadAhead = Omit<Reading, "raw" | "context"> & Pick<Origin, "host">;

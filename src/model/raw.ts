@@ -1,3 +1,5 @@
+import type { ReadAhead } from "./fact.js";
+
 /** Records above this size are refused: only their origin, size and digest are kept. */
 export const MAX_RECORD_BYTES = 16 * 1024 * 1024;
 
@@ -51,6 +53,8 @@ export interface Raw {
   resendable?: boolean;
   /** Set, with empty `bytes`, when a source did not keep a record above `MAX_RECORD_BYTES`. */
   oversize?: { bytes: number; sha256: string };
+  /** What it says, if it was read before its turn. */
+  ahead?: ReadAhead;
 }
 
 /** The place whose stream is committed with the record. */

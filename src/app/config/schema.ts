@@ -22,6 +22,7 @@ export const configSchema = z.strictObject({
   require_signatures: z.boolean().optional(),
   grace_seconds: seconds.default(60),
   idle_seconds: seconds.default(900),
+  threads: z.number().int().min(1).max(16).optional(),
   rules: rulesSchema,
   quiet_seconds: seconds.optional(),
   kafka: kafkaSettings.prefault({}),

@@ -12,11 +12,11 @@ const tally = () => ({ count: 0, listed: [] as Unreadable[] });
 export const verifyFiles = (paths: string[], checking: Checking, onBytes?: OnBytes): Promise<Report> =>
   verifyRaws(rawsOfFiles(paths, onBytes), checking);
 
-export async function verifyRaws(input: AsyncIterable<Raw[]>, { keyring, policy }: Checking): Promise<Report> {
+export async function verifyRaws(input: AsyncIterable<Raw[]>, { keyring, policy, readers }: Checking): Promise<Report> {
   const desk = new MemoryDesk();
   const subagents = new SubagentClaims();
   const [unreadable, unpaired] = [tally(), tally()];
-  for await (const raws of input) {
+  for await (const raws of readers?.ahead(input) ?? input) {
     for (const raw of raws) {
       const { facts, problem } = desk.take(raw, keyring, policy);
       for (const fact of facts) subagents.note(fact);

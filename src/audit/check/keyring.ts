@@ -30,7 +30,7 @@ export interface SignedMessage {
 export class Keyring {
   readonly #sessionKeys = new LRUCache<string, Buffer[]>({ max: 50_000 });
 
-  constructor(private readonly keys: Keys = {}) {}
+  constructor(readonly keys: Keys = {}) {}
 
   check(signature: Json | undefined, signedText: string, message: SignedMessage): SignatureCheck {
     if (signature === undefined) return MISSING;

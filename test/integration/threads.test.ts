@@ -1,0 +1,71 @@
+import { expect, test } from "vitest";
+import { INCIDENT_NAMES } from "../../src/simulate/traffic.js";
+import { scripted } from "../support/audit.js";
+import { acsTrail } from "../support/cli.js";
+import { fileOf, inBatches, KEY, Ledger, query, traffic } from "../support/ledger.js";
+
+// Large enough for threads to start, with records of every kind that they must leave alone among those that they read.
+const native = traffic({ sessions: 60, steps: 4000, hosts: 3, failureRate: 0.05, plant: INCIDENT_NAMES }).lines;
+const transcript = traffic({ seed: 2, sessions: 3, steps: 100, concurrency: 1, format: "transcript" }).lines;
+const large = scripted((session) => session.send("steps/userMessage", { content: [{ value: "x".repeat(300_000) }] }), {
+  key: KEY,
+});
+const file = fileOf([
+  ...native.slice(0, 2500),
+  ...transcript,
+  ...large.records.map((record) => JSON.stringify(record)),
+  ...inBatches(traffic({ seed: 3, sessions: 4, steps: 80 }).lines),
+  ...native.slice(2500),
+]);
+const withThreads = (threads: number, args: string[]) =>
+  acsTrail(args, { env: { ACS_TRAIL_THREADS: String(threads) } });
+
+test.each([
+  ["verify", "--json"],
+  ["convert", "--to", "ocsf"],
+])("%s gives the same bytes on one thread and on three", async (...args) => {
+  const command = [...args, file, "--hmac-key", `${KEY.id}=${fileOf(KEY.secret)}`];
+  const [one, three] = [await withThreads(1, command), await withThreads(3, command)];
+  expect(one.stdout.length).toBeGreaterThan(10_000);
+  expect([three.status, three.stdout === one.stdout, three.stderr]).toEqual([one.status, true, one.stderr]);
+});
+
+test("what threads ingest is what one thread rebuilds", async () => {
+  const ledger = await Ledger.fresh();
+  expect((await withThreads(3, ["ingest", file, ...ledger.args])).status).toBe(0);
+  const verdicts = async (...args: string[]) =>
+    (await withThreads(1, ["verify", "--json", ...args, ...ledger.args])).json.sessions
+      .map(({ session_id, verdict, faults }) => [session_id, verdict, faults.map(({ code }) => code).sort()])
+      .sort();
+  expect(await verdicts("--all")).toEqual(await verdicts(file));
+});
+
+test("a handshake that comes after thousands of steps changes the outcome of them all", async () => {
+  const late = { result: { metadata: { evaluation_duration_ms: 9000 } } };
+  const { records } = scripted(
+    (session) => {
+      for (let step = 0; step < 4500; step++) session.send("steps/vendorHook", {});
+      session.send("steps/userMessage", {}, late);
+    },
+    { key: KEY },
+  );
+  const [hello = "", ...rest] = records.map((record) => JSON.stringify(record));
+  const ledger = await Ledger.fresh();
+  await ledger.ingest(rest);
+  await ledger.ingest([hello]);
+  expect(
+    await query(ledger.url, "select outcome, count(*) from acs.steps where type = 'step' group by 1 order by 1"),
+  ).toEqual([
+    { outcome: "decided", count: 2 },
+    { outcome: "failed_open", count: 1 },
+    { outcome: "ungoverned", count: 4500 },
+  ]);
+  const findings = JSON.parse(await ledger.must("findings", "--json")).map(({ rule, count }) => `${rule} ${count}`);
+  expect(findings.sort()).toEqual([
+    "fail_open 1",
+    "failures_underreported 1",
+    "late_decision 1",
+    "unevaluated_method 4500",
+  ]);
+  await ledger.must("verify", "--all");
+});
