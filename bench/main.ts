@@ -13,6 +13,7 @@ import { mldsa } from "./ml-dsa.js";
 import { job, worker } from "./pipeline.js";
 import { queries } from "./queries.js";
 import { reports } from "./reports.js";
+import { rules } from "./rules.js";
 import { scaling } from "./scaling.js";
 import { sinks } from "./sinks.js";
 
@@ -28,6 +29,7 @@ const SUITES = {
   formats,
   sinks,
   ledger,
+  rules,
   bounds,
   queries,
   api,

@@ -142,5 +142,10 @@ export async function queries() {
   slowest("`show`, without start-up", SHOW_MS, heldTo(SHOW_MS), "asked");
   slowest("first load", FIRST_LOAD_MS, heldTo(FIRST_LOAD_MS), "asked");
   slowest("query over a day, without start-up", DAY_QUERY_MS, heldTo(DAY_QUERY_MS), "asked");
-  slowest("of their commands, start-up included", DAY_QUERY_MS, [...heldTo(SHOW_MS), ...heldTo(DAY_QUERY_MS)], "command");
+  slowest(
+    "of their commands, start-up included",
+    DAY_QUERY_MS,
+    [...heldTo(SHOW_MS), ...heldTo(DAY_QUERY_MS)],
+    "command",
+  );
 }
