@@ -1,5 +1,6 @@
 import { sha256Hex } from "../acs/chain.js";
-import { addNeeds, type Desk, foldRecord, type Needs } from "../audit/fold.js";
+import { review } from "../audit/findings.js";
+import { addNeeds, type Desk, foldRecord, type Needs, rejudgeAll } from "../audit/fold.js";
 import { headerOf } from "../audit/receipt.js";
 import type { RuleSettings } from "../audit/rules/rule.js";
 import { addWaitingNeeds, dueAt, type Patience, type Tick, tick } from "../audit/tick.js";
@@ -104,7 +105,19 @@ export class Committer {
       };
       benches.set(id, new Workbench(stored.session, books.of(stored.key), emit, this.rules));
     }
+    const before = [...locked.values()].flatMap(({ key, revision, session: { id, terms, unguarded } }) =>
+      revision > 0 && !(terms && unguarded) ? { key, bench: required(benches, id), terms, unguarded } : [],
+    );
     for (const reading of readings) this.#fold(reading, barred.has(reading), batch, locked, benches);
+    for (const { key, bench, terms, unguarded } of before) {
+      if (bench.session.terms === terms && bench.session.unguarded === unguarded) continue;
+      for await (const page of books.others(sql, key)) {
+        const rest = new Workbench(bench.session, page.of(key), bench.emit, this.rules);
+        rejudgeAll(rest, terms);
+        await page.save(sql, [[key, rest]]);
+      }
+      review(bench);
+    }
     if (work.tick) for (const id of ticking) tick(required(benches, id), work.tick.now, this.patience);
     for (const stored of locked.values()) {
       const due = dueAt(stored.session, this.patience);
@@ -163,7 +176,7 @@ function gatherNeeds(readings: Reading[], sessionIds: string[]): Map<string, Nee
   const needsOf = (id: string) => {
     let needs = all.get(id);
     if (!needs) {
-      needs = { pairs: new Set(), memos: new Set(), allPairs: false };
+      needs = { pairs: new Set(), memos: new Set() };
       all.set(id, needs);
     }
     return needs;

@@ -1,4 +1,4 @@
-import { HELLO, REPLAY_DETECTED } from "../acs/protocol.js";
+import { REPLAY_DETECTED } from "../acs/protocol.js";
 import type { Exchange, Fact, FinalHead, Reading } from "../model/fact.js";
 import { pairKey } from "../model/mark.js";
 import type { Pair } from "../model/pair.js";
@@ -29,19 +29,17 @@ export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): voi
   const needs = needsOf(fact.sessionId);
   needs.pairs.add(keyOf(fact));
   for (const memo of usesIn(fact)) needs.memos.add(memo);
-  if (startsUnguarded(fact)) needs.allPairs = true;
   if (fact.kind === "report") {
     if (fact.once !== undefined) needs.memos.add(onceMemo(fact.once));
     if (fact.step?.request.turnId !== undefined) needs.memos.add(turnMemo(fact.step.request.turnId));
     return;
   }
-  const { result, approves, summary, method } = fact.request;
+  const { result, approves, summary } = fact.request;
   if (result) needs.pairs.add(pairKey(result.of));
   if (approves !== undefined) needs.pairs.add(pairKey(approves));
   if (fact.failure) needs.pairs.add(refusalKey(fact));
   if (summary.turnId !== undefined) needs.memos.add(turnMemo(summary.turnId));
   for (const rule of RULES) rule.needs?.(fact, needs);
-  if (method === HELLO) needs.allPairs = true;
   const spawn = spawnOf(fact);
   const child = spawn?.sessionId ?? finalHeadOf(fact)?.child;
   if (child !== undefined) needsOf(child);
@@ -147,15 +145,20 @@ function startsUnguarded(fact: Fact): boolean {
 
 /** Happens at most twice in a session, and usually before its first step. */
 function changeTerms(bench: Workbench, terms: Terms | undefined): void {
+  const earlier = bench.session.terms;
+  bench.session.terms = terms;
+  rejudgeAll(bench, earlier);
+}
+
+/** After the session's terms have changed. A store calls it too, for the pairs that it had not loaded. */
+export function rejudgeAll(bench: Workbench, earlier: Terms | undefined): void {
   const { session } = bench;
-  const earlier = session.terms;
-  session.terms = terms;
   for (const pair of bench.book.pairs.values()) {
     if (pair.rows.length === 0) continue;
     const known = failuresOf(pair, earlier);
     bench.rejudge(pair);
     const time = pair.rows[0]?.time ?? session.touchedAt;
-    for (const failure of failuresOf(pair, terms)) {
+    for (const failure of failuresOf(pair, session.terms)) {
       if (isNews(failure, known)) announce(bench, pair, failure, time, place(bench, pair, failure, time));
     }
   }

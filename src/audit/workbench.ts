@@ -16,8 +16,6 @@ const OBSERVING_RULES = RULES.filter(({ observe }) => observe);
 export interface Needs {
   pairs: Set<string>;
   memos: Set<string>;
-  /** The session's terms may change, and with them the outcome of every step. */
-  allPairs: boolean;
   /** Tallies, for each of which the earliest pairs that it counts. */
   earliest?: Set<string>;
 }

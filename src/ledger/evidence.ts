@@ -2,25 +2,14 @@ import { GROUP_SIZE, HASH_BYTES, type QuarantineEntry } from "../evidence/anchor
 import type { BatchPlace, StoredNotice } from "../evidence/custody.js";
 import { framesOf } from "./blocks.js";
 import { type Sql, sqlState } from "./database.js";
+import { pages } from "./pages.js";
+import { unpackSession } from "./session-state.js";
 import { STORED_STEPS, type StoredStep } from "./steps.js";
 
 // Reads for `verify` and `bundle`. Nothing that they return is trusted.
 
 /** A read failed on a value that no worker writes, or on a table or column that is gone or of another type. */
 export const isMisshapen = (error: unknown): boolean => /^(22|42(P01|703|804|883))/.test(sqlState(error));
-
-let cursors = 0;
-
-/** Pages of a query's rows. Needs a transaction. */
-export async function* pages<Row>(sql: Sql, text: string, values: unknown[], size: number): AsyncGenerator<Row[]> {
-  const cursor = `pages_${++cursors}`;
-  await sql.query(`declare ${cursor} no scroll cursor for ${text}`, values);
-  for (let rows = await sql.query<Row>(`fetch ${size} from ${cursor}`); rows.length > 0; ) {
-    yield rows;
-    rows = rows.length < size ? [] : await sql.query<Row>(`fetch ${size} from ${cursor}`);
-  }
-  await sql.query(`close ${cursor}`);
-}
 
 export interface BatchRow {
   id: number;
@@ -164,7 +153,7 @@ export async function spawnersOf(sql: Sql, ids: string[]): Promise<string[]> {
   );
   return rows.flatMap(({ state }) => {
     try {
-      const id: unknown = JSON.parse(String(state)).spawner.sessionId;
+      const id: unknown = state && unpackSession(state).session.spawner?.sessionId;
       return typeof id === "string" ? [id] : [];
     } catch {
       return [];

@@ -1,6 +1,6 @@
 import type { Origin, Raw } from "../model/raw.js";
 import type { Database, Sql } from "./database.js";
-import { pages } from "./evidence.js";
+import { pages } from "./pages.js";
 
 export interface Quarantined {
   /** `<batch>.<n>`. */

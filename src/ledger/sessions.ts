@@ -5,6 +5,7 @@ import { sessionTag } from "../evidence/anchor.js";
 import { EMPTY_TRAIL } from "../evidence/frame.js";
 import type { Session, Summary } from "../model/session.js";
 import type { Database, Sql } from "./database.js";
+import { packSession, unpackSession } from "./session-state.js";
 
 /** Of serialised state; the objects take about three times as much. */
 const CACHE_BYTES = 32 * 1024 * 1024;
@@ -30,7 +31,7 @@ interface Row {
   trail: string | null;
   due_at: Date | null;
   last_stream: string | null;
-  state: string | null;
+  state: Buffer | null;
 }
 
 /** Session rows, behind a cache that the database always overrules. */
@@ -63,13 +64,14 @@ export class SessionStore {
   async save(sql: Sql, sessions: StoredSession[]): Promise<Map<StoredSession, Summary>> {
     const summaries = new Map(sessions.map((stored) => [stored, summarise(stored.session)]));
     if (sessions.length === 0) return summaries;
-    const states = sessions.map(({ session }) => JSON.stringify(session));
+    const states = sessions.map(({ session }) => packSession(session));
     let end = 0;
     const rows = sessions.map((stored, index) => {
       stored.revision++;
-      stored.stateBytes = Buffer.byteLength(states[index] ?? "");
-      end += stored.stateBytes;
-      const { key, revision, records, trail, dueAt, lastStream, stateBytes: size } = stored;
+      const size = states[index]?.packed.length ?? 0;
+      stored.stateBytes = states[index]?.length ?? 0;
+      end += size;
+      const { key, revision, records, trail, dueAt, lastStream } = stored;
       return {
         key,
         revision,
@@ -94,7 +96,7 @@ export class SessionStore {
          "dueAt" float8, "lastStream" text, "agentId" text, "firstAt" float8, "lastAt" float8, steps integer,
          "reportedFailures" integer, sealed boolean, verdict text, outcomes text, head text, start integer, size integer)
        where s.key = u.key`,
-      [JSON.stringify(rows), Buffer.from(states.join(""))],
+      [JSON.stringify(rows), Buffer.concat(states.map(({ packed }) => packed))],
     );
     return summaries;
   }
@@ -119,7 +121,7 @@ const lockRows = (sql: Sql, ids: string[], cached: Map<string, StoredSession | u
   sql.query<Row>(
     `select s.id, s.key, s.revision, s.records,
        case when stale then encode(s.trail, 'hex') end as trail, case when stale then s.due_at end as due_at,
-       case when stale then s.last_stream end as last_stream, case when stale then convert_from(s.state, 'utf8') end as state
+       case when stale then s.last_stream end as last_stream, case when stale then s.state end as state
      from unnest($1::text[], $2::text[]) as wanted(id, trail_at)
      join ledger.sessions s on s.id = wanted.id,
      lateral (select wanted.trail_at is distinct from s.revision || ':' || encode(substring(s.trail for 4), 'hex') as stale) c
@@ -131,17 +133,20 @@ const lockRows = (sql: Sql, ids: string[], cached: Map<string, StoredSession | u
 const versionOf = (stored: StoredSession | undefined) =>
   stored ? `${stored.revision}:${stored.trail.slice(0, 8)}` : "";
 
-const fromRow = (row: Row): StoredSession => ({
-  key: row.key,
-  revision: row.revision,
-  tag: sessionTag(row.id),
-  records: row.records,
-  trail: row.trail ?? EMPTY_TRAIL,
-  dueAt: row.due_at?.getTime(),
-  lastStream: row.last_stream ?? undefined,
-  session: row.state === null ? newSession(row.id) : JSON.parse(row.state),
-  stateBytes: row.state?.length ?? 0,
-});
+function fromRow(row: Row): StoredSession {
+  const { session, length } = row.state ? unpackSession(row.state) : { session: newSession(row.id), length: 0 };
+  return {
+    key: row.key,
+    revision: row.revision,
+    tag: sessionTag(row.id),
+    records: row.records,
+    trail: row.trail ?? EMPTY_TRAIL,
+    dueAt: row.due_at?.getTime(),
+    lastStream: row.last_stream ?? undefined,
+    session,
+    stateBytes: length,
+  };
+}
 
 const TICKS_AT_ONCE = 2000;
 

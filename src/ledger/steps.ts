@@ -1,6 +1,7 @@
 import { type Needs, newBook, type Workbench } from "../audit/workbench.js";
 import type { Book, Pair } from "../model/pair.js";
 import type { Sql } from "./database.js";
+import { pages } from "./pages.js";
 import { NewSteps, rowFrom, STORED_STEPS, type StoredStep } from "./step-rows.js";
 import { unpackState } from "./step-state.js";
 
@@ -11,6 +12,7 @@ const IS_WANTED = `(s.session_key >> 10)::integer = (wanted.key >> 10)::integer 
   and (s.session_key & 1023)::smallint = (wanted.key & 1023)::smallint`;
 
 const EARLIEST_PAIRS = 8;
+const PAGE_ROWS = 4000;
 
 /** The pairs and memos of one transaction. */
 export class Books {
@@ -30,17 +32,14 @@ export class Books {
       }
       return [keys, names] as const;
     };
-    const whole = [...needs].filter(([, { allPairs }]) => allPairs).map(([key]) => key);
     await addEarliest(sql, needs);
-    const [pairSessions, pairs] = named((wanted) => (wanted.allPairs ? [] : wanted.pairs));
-    if (pairs.length + whole.length > 0) {
+    const [pairSessions, pairs] = named((wanted) => wanted.pairs);
+    if (pairs.length > 0) {
       // `offset 0` keeps the planner to index probes while the table's statistics still say that it is empty.
       const rows = await sql.query<StoredStep>(
         `select s.* from unnest($1::bigint[], $2::uuid[]) as wanted(key, pair),
-           lateral (${STORED_STEPS} where ${IS_WANTED} offset 0) s
-         union all select s.* from unnest($3::bigint[]) as wanted(key),
-           lateral (${STORED_STEPS} where s.session_key = wanted.key offset 0) s order by attempt`,
-        [`{${pairSessions}}`, `{${pairs}}`, whole],
+           lateral (${STORED_STEPS} where ${IS_WANTED} offset 0) s order by attempt`,
+        [`{${pairSessions}}`, `{${pairs}}`],
       );
       for (const row of rows) books.#restore(row);
     }
@@ -54,6 +53,24 @@ export class Books {
       for (const { session_key: key, name, value } of rows) books.of(key).memos.set(name, value);
     }
     return books;
+  }
+
+  /** The session's stored pairs that are not loaded here, a page at a time, so that a long one fits in memory. */
+  async *others(sql: Sql, sessionKey: number): AsyncGenerator<Books> {
+    const loaded = this.of(sessionKey).pairs;
+    const all = `${STORED_STEPS} where s.session_key = $1 order by s.pair, s.attempt`;
+    let [page, rows] = [new Books(), 0];
+    for await (const fetched of pages<StoredStep>(sql, all, [sessionKey], PAGE_ROWS)) {
+      for (const row of fetched.filter(({ pair }) => !loaded.get(pair))) {
+        if (row.attempt === 0 && rows >= PAGE_ROWS) {
+          yield page;
+          [page, rows] = [new Books(), 0];
+        }
+        page.#restore(row);
+        rows++;
+      }
+    }
+    if (rows > 0) yield page;
   }
 
   of(sessionKey: number): Book {

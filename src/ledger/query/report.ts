@@ -3,6 +3,8 @@ import type { Period } from "../../model/period.js";
 import type { Session } from "../../model/session.js";
 import type { Verdict } from "../../model/verdict.js";
 import type { Sql } from "../database.js";
+import { pages } from "../pages.js";
+import { unpackSession } from "../session-state.js";
 import { rowsOf } from "./selection.js";
 import { select, selectOne, Where } from "./where.js";
 
@@ -117,15 +119,8 @@ export interface ActiveSession {
 /** `sql` must be in a transaction, which the cursor lasts for. */
 export async function* activeSessions(sql: Sql, scope: Scope): AsyncGenerator<ActiveSession> {
   const where = new Where().and("s.state is not null").equal({ "a.agent_id": scope.agent });
-  await sql.query(
-    `declare active_sessions no scroll cursor for
-     select a.agent_id, a.verdict, a.measurable, convert_from(s.state, 'utf8') as state
-     from acs.active_sessions(${where.bounds(scope)}) a join ledger.sessions s on s.key = a.session_key where ${where}`,
-    where.values,
-  );
-  for (let isLast = false; !isLast; ) {
-    const rows = await sql.query<ActiveSession & { state: string }>(`fetch ${SESSIONS_AT_ONCE} from active_sessions`);
-    for (const { state, ...row } of rows) yield { ...row, session: JSON.parse(state) };
-    isLast = rows.length < SESSIONS_AT_ONCE;
-  }
+  const text = `select a.agent_id, a.verdict, a.measurable, s.state
+     from acs.active_sessions(${where.bounds(scope)}) a join ledger.sessions s on s.key = a.session_key where ${where}`;
+  for await (const rows of pages<ActiveSession & { state: Buffer }>(sql, text, where.values, SESSIONS_AT_ONCE))
+    for (const { state, ...row } of rows) yield { ...row, session: unpackSession(state).session };
 }
