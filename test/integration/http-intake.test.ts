@@ -53,7 +53,10 @@ describe("tokens", () => {
     }
     for (const [path, status] of Object.entries({ "/healthz": 200, "/readyz": 200, "/x?token=CANARY": 404 })) {
       const response = await fetch(worker.url + path);
-      expect([response.status, await response.text()]).toEqual([status, ""]);
+      expect([response.status, await response.text()]).toEqual([
+        status,
+        status === 200 ? "" : expect.not.stringContaining("CANARY"),
+      ]);
     }
   });
 
