@@ -3,6 +3,7 @@ import type { Trust } from "../evidence/trust.js";
 import type { Sql } from "../ledger/database.js";
 import { UserError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
+import { terminalSafe } from "../model/text.js";
 import { bundleLines, DamagedEvidence } from "./bundle.js";
 import type { Checking } from "./checking.js";
 import { verifyBundle } from "./verify/bundle.js";
@@ -51,7 +52,7 @@ export async function writeProvenBundle(sql: Sql, order: Order, draft: Draft): P
 async function* encoded(sql: Sql, { sessionId, subagents, log }: Order): AsyncGenerator<Buffer> {
   let total = 0;
   for await (const line of bundleLines(sql, sessionId, subagents, log)) {
-    const bytes = Buffer.from(`${JSON.stringify(line)}\n`);
+    const bytes = Buffer.from(`${terminalSafe(JSON.stringify(line))}\n`);
     total += bytes.length;
     if (total > MAX_BUNDLE_BYTES) throw new UserError(`A bundle may hold ${MAX_BUNDLE_BYTES} bytes, and this is more.`);
     yield bytes;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Problem } from "../model/fact.js";
 import type { Log } from "../model/log.js";
 import type { Origin } from "../model/raw.js";
-import { printable } from "../model/text.js";
+import { printable, terminalSafe } from "../model/text.js";
 
 // Results go to stdout; progress and logs go to stderr. Text from agents is made printable here, at the last step.
 
@@ -38,13 +38,6 @@ export async function write(text: string): Promise<void> {
 
 export const printLines = (lines: string[]): Promise<void> =>
   write(lines.map((line) => `${printable(line)}\n`).join(""));
-
-/** JSON leaves C1 controls and direction marks as they are; escaped, they mean the same and cannot steer a terminal. */
-export const terminalSafe = (json: string): string =>
-  json.replace(
-    /[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
 
 export function printJson(value: unknown): Promise<void> {
   clearProgress();

@@ -22,3 +22,10 @@ export const printable = (text: string): string =>
 
 /** Untrusted text inside a sentence. */
 export const quoted = (text: string): string => printable(JSON.stringify(label(text, 80)));
+
+/** JSON leaves C1 controls and direction marks as they are; escaped, they mean the same and cannot steer a terminal. */
+export const terminalSafe = (json: string): string =>
+  json.replace(
+    /[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g,
+    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );

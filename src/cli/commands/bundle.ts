@@ -1,17 +1,15 @@
 import { createWriteStream } from "node:fs";
 import { lstat, rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
-import { bundleLines, DamagedEvidence } from "../../app/bundle.js";
+import { DamagedEvidence } from "../../app/bundle.js";
 import { loadChecking } from "../../app/checking.js";
 import { boundHeapGrowth } from "../../app/heap.js";
 import { withLedger } from "../../app/open.js";
+import { writeProvenBundle } from "../../app/proven-bundle.js";
 import { loadTrust } from "../../app/trust.js";
-import { verifyBundle } from "../../app/verify/bundle.js";
-import { verifyLedger } from "../../app/verify/ledger.js";
-import { EXIT, type Report } from "../../app/verify/report.js";
-import type { Sql } from "../../ledger/database.js";
+import { EXIT } from "../../app/verify/report.js";
 import { UserError } from "../../model/errors.js";
-import { counted, terminalLog as log, terminalSafe } from "../output.js";
+import { counted, terminalLog as log } from "../output.js";
 import type { Call } from "../program.js";
 
 interface Options {
@@ -29,26 +27,14 @@ export async function bundle({ args: [sessionId = ""], options, config: load }: 
     throw new UserError(`Cannot write the bundle to ${options.output}: name a regular file.`);
   }
   const draft = `${options.output}.${process.pid}.tmp`;
-  async function* text(sql: Sql) {
-    for await (const line of bundleLines(sql, sessionId, Boolean(options.subagents), log))
-      yield `${terminalSafe(JSON.stringify(line))}\n`;
-  }
+  const write = (lines: AsyncIterable<Buffer>) =>
+    pipeline(lines, createWriteStream(draft, { mode: 0o600, flush: true }));
+  const order = { sessionId, subagents: Boolean(options.subagents), checking, trust, log };
 
   try {
-    const { written, stored } = await withLedger(config, "existing", (database) =>
-      database.snapshot(async (sql) => {
-        await pipeline(text(sql), createWriteStream(draft, { mode: 0o600, flush: true }));
-        const written = await verifyBundle(draft, trust, checking);
-        // A bundle of a trail that was cut short would verify, so the ledger is asked too.
-        const sessionIds = written.sessions.map(({ session_id: id }) => id);
-        return { written, stored: await verifyLedger(sql, { sessionIds, checking, trust, outside: [] }) };
-      }),
+    const { report: written, ledgerFault: tampered } = await withLedger(config, "existing", (database) =>
+      database.snapshot((sql) => writeProvenBundle(sql, order, { path: draft, write })),
     );
-    const [unprovable, tampered] = [storageFault(written), storageFault(stored)];
-    if (unprovable) {
-      log.error(`No bundle was written, as it would not verify. ${unprovable.message}`);
-      return EXIT.broken;
-    }
     await rename(draft, options.output);
     const records = written.sessions.reduce((sum, { coverage }) => sum + (coverage?.records ?? 0), 0);
     log.info(
@@ -64,6 +50,3 @@ export async function bundle({ args: [sessionId = ""], options, config: load }: 
     await rm(draft, { force: true });
   }
 }
-
-const storageFault = ({ sessions }: Report) =>
-  sessions.flatMap(({ faults }) => faults).find(({ check, verdict }) => check === "anchor" && verdict === "broken");

@@ -2,9 +2,10 @@ import { loadChecking } from "../../app/checking.js";
 import { Conversion, ocsfTarget, otlpTarget } from "../../app/convert.js";
 import { rawsOfFiles } from "../../app/file-records.js";
 import { EXIT } from "../../app/verify/report.js";
+import { terminalSafe } from "../../model/text.js";
 import { otlpResource } from "../../sinks/otlp-settings.js";
 import { inputFiles } from "../inputs.js";
-import { badRecordReporter, clearProgress, counted, terminalLog, terminalSafe, write } from "../output.js";
+import { badRecordReporter, clearProgress, counted, terminalLog, write } from "../output.js";
 import type { Call } from "../program.js";
 
 export async function convert({ args, options, config: load }: Call<{ to: "ocsf" | "otlp" }>): Promise<number> {

@@ -1,5 +1,6 @@
 import { MAX_PAGE, type Page } from "../../model/answers/common.js";
-import { terminalLog as log, printLines, terminalSafe, write } from "../output.js";
+import { terminalSafe } from "../../model/text.js";
+import { terminalLog as log, printLines, write } from "../output.js";
 import { grouped } from "./table.js";
 
 export interface Format {
