@@ -1,4 +1,5 @@
 import { asObject, isObject, type Json, type JsonObject } from "../acs/json.js";
+import { HELLO } from "../acs/protocol.js";
 import { summariseFailure } from "../map/summary.js";
 import { asLabel } from "../model/text.js";
 import { parseTime } from "../model/time.js";
@@ -24,7 +25,9 @@ export const native: Format = {
         format: this.name,
         sessionId: record.session_id,
         requestId: record.request_id,
-        method: asLabel(record.method),
+        // A handshake is no step, so its failure must not count as one for want of a method.
+        method: asLabel(record.method) ?? (failure.class === "handshake_failure" ? HELLO : undefined),
+        tool: asLabel(record.tool),
         agentId: asLabel(record.agent_id),
         time: observedAt,
         failure,

@@ -17,6 +17,7 @@ export type FailureRecord = {
   session_id: string;
   request_id: string;
   method: string;
+  tool?: string;
   observed_at: string;
   failure: Failure;
   host?: string;

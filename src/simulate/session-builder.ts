@@ -1,5 +1,5 @@
 import { deriveSessionKey } from "../acs/hmac.js";
-import { asString, type JsonObject } from "../acs/json.js";
+import { asObject, asString, type JsonObject } from "../acs/json.js";
 import {
   ACS_WIRE_VERSION,
   type Decision,
@@ -161,10 +161,12 @@ export class SessionBuilder {
 
   /** A failure record of its own, for a request that was delivered, will be, or never is. */
   reportFailure(request: Request, report: FailureReport): FailureRecord {
+    const tool = asString(asObject(asObject(request.params.payload).tool).name);
     const record = {
       session_id: this.sessionId,
       request_id: request.params.request_id,
       method: request.method,
+      ...(tool === undefined ? {} : { tool }),
       observed_at: new Date(++this.now).toISOString(),
       failure: this.countFailure(request.params.request_id, report),
     };
