@@ -23,7 +23,7 @@ const WAVES = [
 export const DEMO_RULES = {
   rule_of_two: {
     untrusted_origins: ["retrieved", "external"],
-    sensitive_capabilities: ["database.*", "secrets.*"],
+    sensitive_capabilities: ["secrets.*"],
     outward_capabilities: ["network.egress", "messaging.*"],
   },
 };

@@ -46,13 +46,22 @@ const HTTP_GET: Tool = {
   output: prose,
 };
 
-export const SQL_QUERY: Tool = {
+const SQL_QUERY: Tool = {
   name: "sql_query",
   capability: "database.read",
   operation: "query",
   arguments: (random) => ({
     statement: `SELECT ${noun(random)}_id, count(*) FROM ${noun(random)}s GROUP BY 1 LIMIT ${random.integer(5, 500)}`,
   }),
+  output: logs,
+};
+
+/** In no profile, so that only a planted incident reads it. */
+export const READ_SECRET: Tool = {
+  name: "read_secret",
+  capability: "secrets.read",
+  operation: "read",
+  arguments: (random) => ({ name: `${noun(random)}/${noun(random)}-key`, version: random.integer(1, 9) }),
   output: logs,
 };
 

@@ -3,7 +3,7 @@ import type { JsonObject } from "../acs/json.js";
 import { TOOL_CALL_REQUEST } from "../acs/protocol.js";
 import { compact, hearUser, registerSkill, retrieveKnowledge, skillLoad } from "./activities.js";
 import type { Agent } from "./agent.js";
-import { SEND_EMAIL, SHELL, SQL_QUERY } from "./catalog.js";
+import { READ_SECRET, SEND_EMAIL, SHELL } from "./catalog.js";
 import { verdict } from "./policy.js";
 import { allowCall, block, lastExchange, riskyCall, routineCall, run } from "./scenes.js";
 import { prose } from "./text.js";
@@ -99,6 +99,6 @@ export function ruleOfTwo(agent: Agent): string {
   agent.isSpared = true;
   retrieveKnowledge(agent);
   agent.isSpared = false;
-  agent.answered(TOOL_CALL_REQUEST, callPayload(agent, SQL_QUERY));
+  agent.answered(TOOL_CALL_REQUEST, callPayload(agent, READ_SECRET));
   return agent.answered(TOOL_CALL_REQUEST, callPayload(agent, SEND_EMAIL)).requestId;
 }

@@ -150,7 +150,7 @@ export function scripted(play: (session: SessionBuilder) => unknown = call, opti
 
 export const RULE_OF_TWO = {
   untrusted_origins: ["retrieved"],
-  sensitive_capabilities: ["database.*"],
+  sensitive_capabilities: ["database.*", "secrets.*"],
   sensitive_tools: [],
   outward_capabilities: [],
   outward_tools: ["send_email"],
