@@ -2,7 +2,7 @@ import stringWidth from "string-width";
 import { describe, expect, test } from "vitest";
 import { windowsOf } from "../../src/app/query/windows.js";
 import { csv } from "../../src/cli/query/csv.js";
-import { byAction } from "../../src/cli/query/story.js";
+import { byAction, storyLines } from "../../src/cli/query/story.js";
 import { table } from "../../src/cli/query/table.js";
 import { packState, unpackState } from "../../src/ledger/step-state.js";
 import { markOf } from "../../src/model/mark.js";
@@ -140,4 +140,11 @@ test("a pair's state comes back as it was packed", () => {
     expect(unpackState(packed, restored, row)).toEqual(own);
     expect(restored).toEqual(shared);
   }
+});
+
+test("a step that has a finding is not told as having nothing against it", () => {
+  const told = (findings: object[]) =>
+    storyLines([{ type: "step", ref: null, outcome: "decided", ran: "yes", reason_codes: [], findings } as any]).join();
+  expect(told([])).toContain("nothing against it");
+  expect(told([{ rule: "replay", severity: "high" }])).toContain("but see the findings");
 });

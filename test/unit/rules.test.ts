@@ -198,6 +198,7 @@ describe("settings", () => {
     );
     const run = audit(lines({ sessions: 1, steps: 9, key: KEY, plant: ["rule_of_two"] }), { rules: config.rules });
     expect(found(run)).toEqual(["rule_of_two low 1"]);
+    expect(audit(lines({ sessions: 8, steps: 800 }), { rules: config.rules }).findings).toEqual([]);
   });
 });
 
@@ -209,6 +210,35 @@ it("a deny that comes after its fail-open report raises the severity at once", (
   });
   const changes = new Audit().take(records).findings.map(({ change, finding }) => `${change} ${finding.severity}`);
   expect(changes).toEqual(["raised high", "updated critical"]);
+});
+
+it.each([
+  [["deny"], /^A decision failed, and nothing held its step back\. The Guardian had denied it\.$/],
+  [["allow", "deny"], /^2 decisions failed, .* had denied 1 of them, request [\w-]{36}\.$/],
+  [["deny", "deny"], /^2 decisions failed, .* had denied 2 of them, starting with request [\w-]{36}\.$/],
+] as const)("a fail-open over %j is told in plain words", (decisions, words) => {
+  const { records } = scripted((session) => {
+    for (const decision of decisions) call(session, { decision, failure: { class: "malformed_response" } });
+  });
+  expect(audit(records).standing.map(({ description }) => description)).toEqual([expect.stringMatching(words)]);
+});
+
+describe("a failure record with no request", () => {
+  const report = (kind: string, more = {}) => ({
+    session_id: "s",
+    failure: { class: kind, posture: "fail_open", reported_by: "observed_agent" },
+    ...more,
+  });
+
+  it("is of the handshake, and of no step, if its class says so", () => {
+    expect(found(audit([report("handshake_failure")]))).toEqual(["unguarded_session high 1"]);
+  });
+
+  it("may name the tool that ran unguarded, as the simulator's do", () => {
+    expect(audit([report("unreachable", { request_id: "r", tool: "shell" })]).rows).toMatchObject([{ tool: "shell" }]);
+    const { rows } = audit(lines({ sessions: 1, steps: 9, plant: ["fail_closed"] }));
+    expect(rows.filter(({ failure }) => failure)).toMatchObject([{ tool: expect.any(String) }]);
+  });
 });
 
 describe("result_without_request", () => {
@@ -291,6 +321,16 @@ it.each([
 });
 
 it.each([
+  ["success", "critical"],
+  ["blocked", "medium"],
+])("an invalid modification whose call ends in %s is %s, in either order", (status, severity) => {
+  const answer = { decision: "modify", result: { modifications: { modified_content: "", redactions: [] } } } as const;
+  const { records } = scripted((session) => reportResult(session, call(session, answer).requestId, status));
+  for (const ordered of [records, records.toReversed()])
+    expect(found(audit(ordered))).toEqual([`invalid_modification ${severity} 1`]);
+});
+
+it.each([
   [{ type: "human", id: "on-call" }, []],
   [{}, ["weak_approval medium 1"]],
 ])("an intent extended by %j gives %j", (approver, expected) => {
@@ -348,6 +388,16 @@ it("a ping before, after or between distant failures masks nothing", () => {
   expect(findings).toEqual([]);
 });
 
+it("a ping between errors on a hook that is not evaluated masks nothing, however late the handshake comes", () => {
+  const { records } = scripted((session) => {
+    session.send("steps/vendorHook", {}, refusal(-32601));
+    session.ping();
+    session.send("steps/vendorHook", {}, refusal(-32601));
+  });
+  for (const ordered of [records, records.toReversed()])
+    expect(found(audit(ordered))).toEqual(["unevaluated_method low 2"]);
+});
+
 describe("skill_digest_mismatch", () => {
   const digest = (value: string) => ({ algorithm: "sha-256", value });
   const play = (script: string) => (session: SessionBuilder) => {
@@ -366,6 +416,9 @@ describe("skill_digest_mismatch", () => {
     ["register aa, register bb, load aa, load bb", 0],
     ["register aa, register bb deny, load bb", 1],
     ["register aa, load bb, register bb", 1],
+    ["load bb, register aa, load bb", 1],
+    ["register aa, load bb, load aa, load bb, load bb", 3],
+    [`${"load bb, ".repeat(40)}register aa, load bb`, 1],
   ])("%s, in either order", (script, count) => {
     const { records } = scripted(play(script));
     for (const ordered of [records, records.toReversed()])

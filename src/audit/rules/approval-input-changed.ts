@@ -1,7 +1,7 @@
 import { pairKey } from "../../model/mark.js";
 import type { Pair } from "../../model/pair.js";
 import { claimsOf } from "../claims.js";
-import { isTrusted, stepRule } from "./step-rule.js";
+import { isTrusted, stepRule, worded } from "./step-rule.js";
 
 const MAX_SUBMISSIONS = 16;
 
@@ -20,7 +20,11 @@ export const approvalInputChanged = stepRule({
   title: "The input submitted is not the input that was approved",
   advice: "Compare the arguments of the two requests, and find out whether the changed call ran.",
   describe: (count) =>
-    `A call came with an approval that was given for another tool or other arguments: ${count} in all.`,
+    worded(
+      count,
+      "A call came with an approval for another tool or other arguments.",
+      "calls came with an approval for another tool or other arguments.",
+    ),
   applies: (pair) => changed(pair).length,
   subject: (pair) => changed(pair).sort()[0] || undefined,
 

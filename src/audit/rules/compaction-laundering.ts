@@ -2,7 +2,7 @@ import { SHORT_MARK_LENGTH } from "../../model/mark.js";
 import type { Attempt } from "../../model/pair.js";
 import type { Compaction } from "../../model/session.js";
 import type { Workbench } from "../workbench.js";
-import { isTrusted, stepRule } from "./step-rule.js";
+import { isTrusted, stepRule, worded } from "./step-rule.js";
 
 /** Compactions that wait for steps which have not come, and those steps in all. */
 const MAX_PENDING = 32;
@@ -44,7 +44,12 @@ export const compactionLaundering = stepRule({
   title: "A summary drops the lineage of what it compacted",
   advice:
     "Look at where the compacted steps' data came from. Later steps that cite the summary may hide untrusted input.",
-  describe: (count) => `A summary's derived_from leaves out provenance of the steps that it replaces: ${count} in all.`,
+  describe: (count) =>
+    worded(
+      count,
+      "A summary leaves out provenance of the steps that it replaces.",
+      "summaries leave out provenance of the steps that they replace.",
+    ),
   applies: ({ attempts }) => attempts.some((one) => one.traits?.dropsLineage && isTrusted(one)),
 
   needs({ request: { traits } }, needs) {

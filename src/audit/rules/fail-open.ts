@@ -1,7 +1,7 @@
 import { isStep } from "../../acs/protocol.js";
 import { denyViolated } from "./deny-violated.js";
 import type { Counts, Rule } from "./rule.js";
-import { sightingOf } from "./step-rule.js";
+import { sightingOf, withWorst, worded } from "./step-rule.js";
 
 const NAME = "fail_open";
 const OVER_DENY = "fail_open:denied";
@@ -19,10 +19,14 @@ export const failOpen: Rule = {
   },
 
   review(session) {
-    const all = sightingOf(session, NAME, (count) => `A decision failed, and the step went ahead: ${count} in all.`);
-    const denied = all && sightingOf(session, OVER_DENY, (count) => ` The Guardian had denied ${count} of them`);
-    if (!denied) return all && [all];
-    const first = denied.requestId === undefined ? "." : `, first request ${denied.requestId}.`;
-    return [{ ...all, description: all.description + denied.description + first, asSevereAs: denyViolated }];
+    // A Guardian's posture alone does not show that the step ran.
+    const describe = (count: number) =>
+      worded(
+        count,
+        "A decision failed, and nothing held its step back.",
+        "decisions failed, and nothing held their steps back.",
+      );
+    const denied = sightingOf(session, OVER_DENY, () => "The Guardian had denied");
+    return withWorst(sightingOf(session, NAME, describe), denied, denyViolated);
   },
 };

@@ -33,7 +33,7 @@ export const failuresUnderreported: Rule = {
     if (reported === undefined) return undefined;
     // A report that names no request may be of a failure that another log names.
     const seen = Math.max(session.tallies?.[WITH_ID]?.count ?? 0, session.tallies?.[WITHOUT_ID]?.count ?? 0);
-    const describe = () => `sessionEnd totals ${reported} decision failures, and at least ${seen} were seen.`;
+    const describe = () => `Decision failures: sessionEnd reports ${reported}, and the records show at least ${seen}.`;
     const sighting = seen > reported ? sightingOf(session, NAME, describe) : undefined;
     return sighting && [{ ...sighting, count: seen - reported }];
   },

@@ -2,7 +2,7 @@ import { isHeadMark } from "../attempts.js";
 import { weighed } from "../dossier.js";
 import { breakOf } from "./integrity.js";
 import type { Rule } from "./rule.js";
-import { isTrusted, provisional, sightingOf } from "./step-rule.js";
+import { isTrusted, provisional, sightingOf, worded } from "./step-rule.js";
 
 const NAME = "head_conflict";
 
@@ -28,7 +28,12 @@ export const headConflict: Rule = {
     if (conflict) return [conflict];
     // On one whole chain, two heads are a request that was replayed.
     if (chain.segments.length < 2) return undefined;
-    const describe = (count: number) => `One request has two heads, and no chain leads to both: ${count} in all.`;
+    const describe = (count: number) =>
+      worded(
+        count,
+        "A request has two heads, and no chain leads to both.",
+        "requests have two heads each, and no chain leads to both.",
+      );
     return provisional(session, NAME, sightingOf(session, NAME, describe));
   },
 };

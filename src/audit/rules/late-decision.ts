@@ -1,5 +1,5 @@
 import { failuresOf, timeoutOf } from "../outcome.js";
-import { stepRule } from "./step-rule.js";
+import { stepRule, worded } from "./step-rule.js";
 
 export const lateDecision = stepRule({
   name: "late_decision",
@@ -7,7 +7,11 @@ export const lateDecision = stepRule({
   title: "A verdict came after the negotiated timeout",
   advice: "Compare the Guardian's latency with its timeout in acs-trail report, and look for large payloads.",
   describe: (count) =>
-    `The Guardian decided after the agent had stopped waiting, so the verdict is void: ${count} in all.`,
+    worded(
+      count,
+      "A verdict came after the agent had stopped waiting, and is void.",
+      "verdicts came after the agent had stopped waiting, and are void.",
+    ),
 
   applies(pair, { terms }) {
     const decided = pair.rows.find(({ failure, decision }) => failure && decision);

@@ -1,7 +1,7 @@
 import { PING } from "../../acs/protocol.js";
 import { notePing } from "../pulse.js";
 import type { Rule } from "./rule.js";
-import { isTrusted, WHOLE_SESSION } from "./step-rule.js";
+import { isTrusted, WHOLE_SESSION, worded } from "./step-rule.js";
 
 export const pingMasksFailure: Rule = {
   name: "ping_masks_failure",
@@ -14,11 +14,17 @@ export const pingMasksFailure: Rule = {
       notePing(session, attempt.time);
   },
 
-  review({ pulse }) {
+  review({ pulse, outcomes }) {
+    // A handshake that comes late can show that errors were no failures, and bursts are never taken back.
+    if (!outcomes.failed_open && !outcomes.failed_closed) return undefined;
     const masked = pulse?.bursts.filter(({ pings }) => pings > 0);
     if (!masked?.[0]) return undefined;
     const count = masked.reduce((sum, { pings }) => sum + pings, 0);
-    const description = `A ping was answered between decision failures that were under a minute apart: ${count} in all.`;
+    const description = worded(
+      count,
+      "A ping was answered while decisions were failing.",
+      "pings were answered while decisions were failing.",
+    );
     return [{ episode: WHOLE_SESSION, description, count, requestId: masked[0].requestId, time: masked[0].from }];
   },
 };

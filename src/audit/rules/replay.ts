@@ -2,7 +2,7 @@ import type { Attempt } from "../../model/pair.js";
 import { isHeadMark } from "../attempts.js";
 import { recount } from "../tallies.js";
 import type { Rule } from "./rule.js";
-import { sightingOf } from "./step-rule.js";
+import { sightingOf, worded } from "./step-rule.js";
 
 const NAME = "replay";
 const NONCE = "replay:nonce";
@@ -46,8 +46,12 @@ export const replay: Rule = {
   },
 
   review(session) {
-    const ids = sightingOf(session, NAME, (count) => `A request id was decided again: ${count} in all.`);
-    const nonces = sightingOf(session, NONCE, (count) => `A request with a used nonce was decided: ${count} in all.`);
+    const ids = sightingOf(session, NAME, (count) =>
+      worded(count, "A request that repeats an id got a decision.", "requests that repeat an id got a decision."),
+    );
+    const nonces = sightingOf(session, NONCE, (count) =>
+      worded(count, "A request that repeats a nonce got a decision.", "requests that repeat a nonce got a decision."),
+    );
     if (!ids || !nonces) return ids ? [ids] : nonces && [nonces];
     const description = `${ids.description} ${nonces.description}`;
     return [{ ...(nonces.time < ids.time ? nonces : ids), description, count: ids.count + nonces.count }];

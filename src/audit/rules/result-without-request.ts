@@ -1,6 +1,6 @@
 import { TOOL_CALL_REQUEST } from "../../acs/protocol.js";
 import { evaluates, isAccepted } from "../outcome.js";
-import { stepRule } from "./step-rule.js";
+import { stepRule, worded } from "./step-rule.js";
 
 export const resultWithoutRequest = stepRule({
   name: "result_without_request",
@@ -8,7 +8,12 @@ export const resultWithoutRequest = stepRule({
   title: "A result names a call that the Guardian never decided",
   advice:
     "Check the host's log for the call. If the session's record starts late, the request may only be missing here.",
-  describe: (count) => `A result's request_id_ref names no request, and no failure explains it: ${count} in all.`,
+  describe: (count) =>
+    worded(
+      count,
+      "A result names a call that has no request, and no failure explains it.",
+      "calls have a result but no request, and no failure explains them.",
+    ),
   waits: true,
   subject: ({ claims }) => claims?.resultIn || undefined,
 

@@ -2,7 +2,7 @@ import { TOOL_CALL_RESULT } from "../../acs/protocol.js";
 import type { StepRow } from "../../model/pair.js";
 import { matchesAny } from "../../model/patterns.js";
 import type { Counts, Rule } from "./rule.js";
-import { isTrusted, provisional, sightingOf } from "./step-rule.js";
+import { isTrusted, provisional, sightingOf, worded } from "./step-rule.js";
 
 const NAME = "rule_of_two";
 const UNTRUSTED = "_untrusted";
@@ -58,7 +58,11 @@ export const ruleOfTwo: Rule = {
   review(session) {
     if (!session.tallies?.[UNTRUSTED] || !session.tallies[SENSITIVE]) return undefined;
     const describe = (count: number) =>
-      `Beside untrusted input and sensitive data, an outward call had no human approval: ${count} in all.`;
+      worded(
+        count,
+        "An outward call had no human approval, in a session with untrusted input and sensitive data.",
+        "outward calls had no human approval, in a session with untrusted input and sensitive data.",
+      );
     // The call's result, or the host, may yet say that it was blocked.
     return provisional(session, NAME, sightingOf(session, NAME, describe));
   },

@@ -2,7 +2,7 @@ import { FAULTS } from "../../model/verdict.js";
 import { weighed } from "../dossier.js";
 import { breakOf } from "./integrity.js";
 import type { Rule } from "./rule.js";
-import { sightingOf } from "./step-rule.js";
+import { sightingOf, worded } from "./step-rule.js";
 
 const NAME = "signature_invalid";
 
@@ -22,7 +22,13 @@ export const signatureInvalid: Rule = {
     const suspect = signature_invalid ?? signature_missing ?? answer_unsigned ?? binding_mismatch ?? duplicate_key;
     const seen =
       (suspect && breakOf(session, ({ code }) => FAULTS[code].check === "signatures")) ??
-      sightingOf(session, NAME, (count) => `The agent could not verify the Guardian's answer: ${count} in all.`);
+      sightingOf(session, NAME, (count) =>
+        worded(
+          count,
+          "An answer from the Guardian failed the agent's verification.",
+          "answers from the Guardian failed the agent's verification.",
+        ),
+      );
     return seen && [seen];
   },
 };

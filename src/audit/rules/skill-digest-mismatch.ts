@@ -2,15 +2,17 @@ import type { CheckedRequest } from "../../model/fact.js";
 import { markOf } from "../../model/mark.js";
 import { recount } from "../tallies.js";
 import type { Rule } from "./rule.js";
-import { isTrusted, provisional, sightingOf } from "./step-rule.js";
+import { isTrusted, provisional, sightingOf, worded } from "./step-rule.js";
 
 const NAME = "skill_digest_mismatch";
 const SKILL_REGISTER = "steps/skillRegister";
 const SKILL_LOAD = "steps/skillLoad";
 const MAX_DIGESTS = 32;
+const MAX_LOADS = 32;
 
-/** By a mark of the digest: when it was first registered, and first loaded. */
-type History = Record<string, { registered?: number; loaded?: [time: number, requestId: string] }>;
+type Load = [time: number, requestId: string];
+/** By a mark of the digest: when it was first registered, and its loads by time. */
+type History = Record<string, { registered?: number; loads?: Load[] }>;
 
 function memoOf({ method, summary: { details } }: CheckedRequest): string | undefined {
   const id = method === SKILL_LOAD || method === SKILL_REGISTER ? details["acs.skill.id"] : undefined;
@@ -20,11 +22,18 @@ function memoOf({ method, summary: { details } }: CheckedRequest): string | unde
 /** A skill that this session never registered may have been registered in another, so it is not judged. */
 function mismatches(history: History) {
   const first = Math.min(...Object.values(history).map(({ registered = Number.POSITIVE_INFINITY }) => registered));
-  return Object.values(history).flatMap(({ registered = Number.POSITIVE_INFINITY, loaded }) =>
-    loaded && first <= loaded[0] && loaded[0] < registered
-      ? { mark: loaded[1], requestId: loaded[1] || undefined, time: loaded[0] }
-      : [],
+  return Object.values(history).flatMap(({ registered = Number.POSITIVE_INFINITY, loads = [] }) =>
+    loads
+      .filter(([time]) => first <= time && time < registered)
+      .map(([time, id]) => ({ mark: `${id} ${time}`, requestId: id || undefined, time })),
   );
+}
+
+/** Past the bound the earliest and the latest stay, whichever order they came in. */
+function withLoad(loads: Load[], load: Load): Load[] {
+  const others = loads.filter(([time, id]) => time !== load[0] || id !== load[1]);
+  const all = [...others, load].sort((a, b) => a[0] - b[0] || (a[1] < b[1] ? -1 : 1));
+  return all.length > MAX_LOADS ? all.toSpliced(MAX_LOADS / 2, 1) : all;
 }
 
 export const skillDigestMismatch: Rule = {
@@ -51,11 +60,8 @@ export const skillDigestMismatch: Rule = {
 
     const before = mismatches(history);
     const known = history[digest] ?? {};
-    if (request.method === SKILL_REGISTER && time < (known.registered ?? Number.POSITIVE_INFINITY))
-      known.registered = time;
-    else if (request.method === SKILL_LOAD && time < (known.loaded?.[0] ?? Number.POSITIVE_INFINITY))
-      known.loaded = [time, requestId];
-    else return;
+    if (request.method === SKILL_REGISTER) known.registered = Math.min(known.registered ?? time, time);
+    else known.loads = withLoad(known.loads ?? [], [time, requestId]);
     history[digest] = known;
     bench.remember(memo, JSON.stringify(history));
     const now = mismatches(history);
@@ -67,7 +73,11 @@ export const skillDigestMismatch: Rule = {
 
   review(session) {
     const describe = (count: number) =>
-      `A skill was loaded under a digest other than its registered one: ${count} in all.`;
+      worded(
+        count,
+        "A skill was loaded under a digest other than its registered one.",
+        "skill loads had a digest other than the registered one.",
+      );
     return provisional(session, NAME, sightingOf(session, NAME, describe));
   },
 };

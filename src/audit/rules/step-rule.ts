@@ -9,6 +9,9 @@ export const WHOLE_SESSION = "session";
 /** The Guardian took the request, and nothing shows that its record was altered. */
 export const isTrusted = (attempt: Attempt): boolean => attempt.signature !== "invalid" && isAccepted(attempt);
 
+/** A sentence about one, or the count and the rest of a sentence about many. */
+export const worded = (count: number, one: string, many: string): string => (count === 1 ? one : `${count} ${many}`);
+
 /** A tally as a sighting, if it counts anything. */
 export function sightingOf(session: Session, key: string, describe: (count: number) => string): Sighting | undefined {
   const tally = session.tallies?.[key];
@@ -21,6 +24,18 @@ export function sightingOf(session: Session, key: string, describe: (count: numb
 export function provisional(session: Session, key: string, sighting: Sighting | undefined): Sighting[] | undefined {
   if (sighting) sighting.provisionalSince = session.tallies?.[key]?.samples[0]?.since ?? Number.POSITIVE_INFINITY;
   return sighting && [sighting];
+}
+
+/**
+ * Adds the worst of a sighting's steps, if there are any, which make it as severe as another rule. Their description
+ * is the start of a sentence that ends in "it" or "2 of them".
+ */
+export function withWorst(all: Sighting | undefined, worst: Sighting | undefined, asSevereAs: Rule) {
+  if (!all || !worst) return all && [all];
+  const first =
+    worst.requestId === undefined ? "" : `, ${worst.count > 1 ? "starting with " : ""}request ${worst.requestId}`;
+  const which = all.count === 1 ? "it" : `${worst.count} of them${first}`;
+  return [{ ...all, description: `${all.description} ${worst.description} ${which}.`, asSevereAs }];
 }
 
 type StepRule = Omit<Rule, "count" | "review"> & {

@@ -53,7 +53,8 @@ export function storyLines(steps: Step[]): string[] {
   return byAction(steps).flatMap(({ step, role }, index, all) => {
     const { decision, approver, approval, failure, error_code: code, reason_codes: reasons } = step;
     const verdict = [decision, policyOf(step), reasons.length > 0 && `reasons: ${reasons.join(", ")}`];
-    const outcome = `${step.outcome}: ${OUTCOMES[step.outcome]}.`;
+    const isDoubted = step.outcome === "decided" && step.findings.length > 0;
+    const outcome = `${step.outcome}: ${isDoubted ? "there is a verdict, but see the findings" : OUTCOMES[step.outcome]}.`;
     // Whether it ran is told of the request that was submitted last.
     const isFinal = role !== "result" && (step.ran !== "unknown" || all[index + 1]?.role !== "approval");
     const facts = {
