@@ -5,7 +5,7 @@ import type { Rule } from "./rule.js";
 export const chainBroken: Rule = {
   name: "chain_broken",
   severity: "critical",
-  title: "The session's audit chain is broken",
+  title: "The session's record is broken",
   advice: "Run acs-trail verify on this session, and compare its first fault with the Guardian's own records.",
 
   review(session) {
