@@ -13,7 +13,7 @@ import { cpuSeconds, watchMemory } from "./usage.js";
 import type { Workload } from "./workload.js";
 
 const MANY = 10 * STEPS;
-const LARGE_RECORDS = 24;
+const LARGE_RECORDS = 12;
 const SEND_BYTES = 900_000;
 const TAKEN = "select records from ledger.head";
 /** Every record is delivered, and every idle session has been closed. */

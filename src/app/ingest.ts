@@ -9,6 +9,7 @@ import { markOf } from "../model/mark.js";
 import { carrierOf, type Raw } from "../model/raw.js";
 import type { StreamMemory } from "../model/stream-memory.js";
 import type { Checking } from "./checking.js";
+import { withRoomFor } from "./heap.js";
 import { LedgerWriter, type WriterOptions } from "./ledger-writer.js";
 import { Arrivals } from "./ship/arrivals.js";
 import { Waker } from "./waking.js";
@@ -138,7 +139,8 @@ export class Ingest implements Intake {
       queue.advances.set(stream, advance);
       queue.since ||= Date.now();
       for (let raw = records[index]; raw && !this.#isFull(); raw = records[++index]) {
-        for (const one of stream.arrivals.admit(raw)) queue.readings.push(read(one, stream.pairing, keyring));
+        for (const one of stream.arrivals.admit(raw))
+          queue.readings.push(withRoomFor(one.bytes.length, () => read(one, stream.pairing, keyring)));
         queue.bytes += raw.bytes.length;
         if (!raw.resendable && !raw.via) advance.marks.push(markOfRecord(raw));
       }
