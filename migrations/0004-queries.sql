@@ -70,12 +70,20 @@ create trigger infer_agent after update on ledger.sessions for each row
   when (old.agent_id is null and new.agent_id is not null and old.revision > 0) execute function ledger.infer_agent();
 
 -- For after an erasure. It waits for the batches under way, which may be about to use a name.
-create function ledger.forget_unused_names() returns void language plpgsql as $$
+-- Workers wait for it in turn, so it reads no more than one index entry for each name, and for each agent of a kind.
+create function ledger.forget_unused_names() returns void
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
   perform pg_advisory_xact_lock(hashtext('acs-trail names'));
-  delete from ledger.step_kinds k where id > 0 and not exists (select from ledger.steps where kind = k.id);
-  delete from ledger.step_actors a where not exists (select from ledger.steps where agent_key = a.id)
-    and not exists (select from ledger.steps where host_key = a.id);
+  delete from ledger.step_kinds k where id > 0 and not exists (select from ledger.steps where kind = k.id offset 0);
+  with recursive used(kind, agent) as (
+    select id, (select min(agent_key) from ledger.steps where kind = k.id) from ledger.step_kinds k where id > 0
+    union all
+    select kind, (select min(agent_key) from ledger.steps where kind = u.kind and agent_key > u.agent)
+    from used u where agent is not null)
+  delete from ledger.step_actors a
+  where id in (select id from ledger.step_actors except select agent from used)
+    and not exists (select from ledger.steps where host_key = a.id offset 0);
 end $$;
 revoke all on function ledger.forget_unused_names, ledger.name_ids from public;
 

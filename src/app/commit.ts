@@ -156,7 +156,7 @@ export class Committer {
       append: (id) => {
         const stored = required(locked, id);
         stored.lastStream = raw.origin.stream;
-        record ??= (isWhole ? asReceived : digestAlone)(headerOf(reading, this.policy), raw.bytes);
+        record ??= (isBarred ? digestAlone : asReceived)(headerOf(reading, this.policy), raw.bytes);
         return batch.append(stored, record);
       },
     };

@@ -278,7 +278,7 @@ test("a stray answer is known by a request id in upper case too", async () => {
   expect(await tablesWith(root, "UPPER")).toEqual([]);
 });
 
-test("an unreadable message that lies in another session's record is reported", async () => {
+test("an unreadable message that lies in another session's record is reported, and not stored again", async () => {
   const [gone, carrier] = [marked("UNREAD"), marked("CARRIER")];
   const unread = {
     jsonrpc: "2.0",
@@ -293,6 +293,8 @@ test("an unreadable message that lies in another session's record is reported", 
   await ingest(linesOf(gone), [mixed(0, "")]);
   expect((await plan(gone.sessionId)).copies_kept).toEqual([carrier.sessionId]);
   await eraseNow(gone.sessionId);
+  await ingest([mixed(1, "LATER")]);
+  expect(await tablesWith(root, "LATER")).toEqual([]);
   await eraseNow(carrier.sessionId);
   expect(await tablesWith(root, "UNREAD")).toEqual([]);
 });
@@ -414,4 +416,18 @@ test("the tombstone of a session whose records were tampered with says broken", 
   await eraseNow(session.sessionId);
   await ingest();
   expect((await verify(session.sessionId)).sessions[0]!.faults[0]!.message).toContain("Its verdict was then: broken");
+});
+
+test("forgetting an erased session's names does not read every step", async () => {
+  await ingest(traffic({ seed: "many", sessions: 2, steps: 2000 }).lines);
+  await root.query("analyze ledger.steps, ledger.step_kinds, ledger.step_actors");
+  const [{ read, steps }] = await root.transaction(async (sql) => {
+    const count = `select sum(pg_stat_get_xact_tuples_returned(oid))::int as read,
+      (select reltuples from pg_class where oid = 'ledger.steps'::regclass) as steps from pg_class
+      where oid = 'ledger.steps'::regclass or oid in (select indexrelid from pg_index where indrelid = 'ledger.steps'::regclass)`;
+    const [before] = await sql.query<any>(count);
+    await sql.query("select ledger.forget_unused_names()");
+    return (await sql.query<any>(count)).map((after) => ({ ...after, read: after.read - before.read }));
+  });
+  expect(read).toBeLessThan(steps / 2);
 });
