@@ -82,6 +82,9 @@ export function confirm(chain: Chain, mark: string, point: Point): Held["refused
   const index = chain.bridged.findIndex((request) => request.mark === mark);
   const [request] = index < 0 ? [] : chain.bridged.splice(index, 1);
   if (request?.next) checkOrder(chain, point, request.next);
+  // A chain that was begun with this request has had no point for it until now.
+  const home = request && inOrder(chain).find(({ last }) => last.time >= point.time);
+  if (home?.from === GENESIS && point.time < home.first.time) home.first = point;
   return request?.refused;
 }
 

@@ -474,3 +474,18 @@ it("a rejected request's finding names its session only as a claim", () => {
   ]);
   expect(event.unmapped.acs.rejected.claimed_session_id).toBe(session.sessionId);
 });
+
+it("a restart is put at its first step, also when that step's request came ahead of its answer", () => {
+  let first: any;
+  const { records } = scripted(
+    (session) => {
+      session.chain.restart();
+      first = call(session);
+      call(session);
+    },
+    { entries: "none" },
+  );
+  const late = [{ request: first.record.request }, ...records.filter((one) => one !== first.record), first.record];
+  for (const ordered of [records, late])
+    expect(audit(ordered).standing).toMatchObject([{ rule: "source_gap", requestId: first.requestId }]);
+});
