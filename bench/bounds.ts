@@ -1,6 +1,7 @@
 // A worker on the inputs that would most make it grow: its peak memory, and whether its cost stays linear.
 import { rmSync } from "node:fs";
 import kafkajs from "kafkajs";
+import { MAX_CANONICAL_VALUES } from "../src/acs/strict-json.js";
 import { MAX_RECORD_BYTES } from "../src/model/raw.js";
 import { SessionBuilder } from "../src/simulate/session-builder.js";
 import { KEY, keyOption } from "../test/support/pipeline.js";
@@ -60,7 +61,8 @@ function largest(index: number) {
         .repeat(128)
         .slice(0, ROOM),
     );
-  return valued(Array.from({ length: 600_000 }, (_, at) => ({ n: at, s: "0123456" })));
+  const members = Array.from({ length: MAX_CANONICAL_VALUES - 100 }, (_, at) => [`member-${at}`, `a-value-${at}`]);
+  return valued(Object.fromEntries(members));
 }
 
 const CASES: [name: string, messages: () => Iterable<Message>, sessions: number, verified: number][] = [

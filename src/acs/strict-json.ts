@@ -4,11 +4,14 @@ import type { Json } from "./json.js";
 export const MAX_DEPTH = 512;
 /** A value of two bytes can take fifty times that in memory, so the size of a record is no bound by itself. */
 export const MAX_VALUES = 2_000_000;
+/** Writing a value's canonical text takes several times more again. */
+export const MAX_CANONICAL_VALUES = 500_000;
 
 /** Why a text has no single canonical form, so that two readers could take it to say different things. */
 export type Flaw = "duplicate_key" | "invalid_utf8" | "lone_surrogate" | "number_out_of_range" | "inexact_integer";
 
-export type Parsed = { value: Json; flaw?: Flaw } | { problem: "not_json" | "too_deep" | "too_dense"; reason: string };
+export type Parsed =
+  { value: Json; flaw?: Flaw; isDense?: true } | { problem: "not_json" | "too_deep" | "too_dense"; reason: string };
 
 /** `JSON.parse`, and what it hides. With a flaw, `value` is a lossy reading that must never verify. */
 export function parseStrict(bytes: Buffer): Parsed {
@@ -26,12 +29,13 @@ export function parseStrict(bytes: Buffer): Parsed {
     return { problem: "not_json", reason: syntaxReason(error) };
   }
 
+  const parsed: Parsed = written.values > MAX_CANONICAL_VALUES ? { value, isDense: true } : { value };
   // However a repeated key is spelled, the value ends up with fewer members than the text.
-  if (countMembers(value) !== written.members) return { value, flaw: "duplicate_key" };
-  if (!isPlain && !isUtf8(bytes)) return { value, flaw: "invalid_utf8" };
+  if (countMembers(value) !== written.members) return { ...parsed, flaw: "duplicate_key" };
+  if (!isPlain && !isUtf8(bytes)) return { ...parsed, flaw: "invalid_utf8" };
   // Decoded bytes are well formed, so only an escape can spell half of a pair.
-  if (text.includes("\\u") && !isWellFormed(value)) return { value, flaw: "lone_surrogate" };
-  return written.numberFlaw === undefined ? { value } : { value, flaw: written.numberFlaw };
+  if (text.includes("\\u") && !isWellFormed(value)) return { ...parsed, flaw: "lone_surrogate" };
+  return written.numberFlaw === undefined ? parsed : { ...parsed, flaw: written.numberFlaw };
 }
 
 /** V8's messages quote the text, which may be a secret. Only a position at the very end is V8's own. */

@@ -7,7 +7,7 @@ const LARGE_RECORD_BYTES = 4 * 1024 * 1024;
  * On a machine with much memory V8 lets garbage reach three times the live heap before it collects. For work that
  * streams, that and not the work would set the peak.
  */
-export const boundHeapGrowth = (percent = 100): void => setFlagsFromString(`--heap-growing-percent=${percent}`);
+export const boundHeapGrowth = (): void => setFlagsFromString("--heap-growing-percent=100");
 
 let collect: (() => void) | undefined;
 
@@ -16,12 +16,10 @@ export function withRoomFor<Result>(bytes: number, work: () => Result): Result {
   if (bytes < LARGE_RECORD_BYTES) return work();
   setFlagsFromString("--expose-gc");
   collect ??= runInNewContext("gc");
-  boundHeapGrowth(15);
   collect?.();
   try {
     return work();
   } finally {
-    boundHeapGrowth();
     collect?.();
   }
 }

@@ -188,7 +188,8 @@ function loggedAnswer(message: Extract<Message, { kind: "logged_response" }>, sc
 
 function wholeExchange(message: WholeExchange, scene: Scene): Exchange | Problem {
   const { response, failure, observedAt } = message;
-  const request = checkRequest(message.request, observedAt ?? scene.raw.receivedAt, scene, message.entries.length > 0);
+  const beside = { entered: message.entries.length > 0, decision: asObject(asObject(response).result).decision };
+  const request = checkRequest(message.request, observedAt ?? scene.raw.receivedAt, scene, beside);
   if ("code" in request) return request;
   const answer = response === undefined ? undefined : checkAnswer(asObject(response), request, scene, message.request);
   if (response !== undefined && !answer) request.deviations = [...request.deviations, "response: no result or error"];

@@ -1,5 +1,5 @@
 import { asObject, isObject, type Json } from "../acs/json.js";
-import { type Flaw, parseStrict } from "../acs/strict-json.js";
+import { type Flaw, MAX_CANONICAL_VALUES, parseStrict } from "../acs/strict-json.js";
 import { asName } from "../map/values.js";
 import { MAX_RECORD_BYTES, type Raw } from "../model/raw.js";
 import { acsAudit } from "./acs-audit.js";
@@ -67,6 +67,7 @@ export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "overs
   const members = membersOf(parsed.value);
   for (const member of members.length > 0 ? members : [null]) {
     const format = formatOf(member);
+    if (parsed.isDense && format?.holds === "messages") return { messages: [TOO_DENSE], format };
     decoded.format ??= format;
     decoded.isNative = format === native && decoded.isNative !== false;
     for (const message of format?.decode(asObject(member)) ?? [UNKNOWN_FORMAT]) decoded.messages.push(message);
@@ -81,6 +82,7 @@ export function decode({ bytes, oversize, encoding }: Pick<Raw, "bytes" | "overs
 const formatOf = (record: Json) => (isObject(record) ? FORMATS.find((format) => format.recognises(record)) : undefined);
 
 const TOO_MANY = problem("too_dense", `The record holds more than ${MAX_MESSAGES} messages.`);
+const TOO_DENSE = problem("too_dense", `The ACS messages are made of more than ${MAX_CANONICAL_VALUES} values.`);
 const NOT_OTLP = problem("unknown_format", "The bytes are not an OTLP export request in protobuf.");
 const UNKNOWN_FORMAT = problem(
   "unknown_format",

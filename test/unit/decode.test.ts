@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { TOOL_CALL_REQUEST } from "../../src/acs/protocol.js";
 import { classOfCause } from "../../src/decode/causes.js";
+import { decode } from "../../src/decode/decode.js";
 import type { ExchangeRecord } from "../../src/simulate/records.js";
 import { Audit, audit, call, scripted, transcript } from "../support/audit.js";
 
@@ -108,4 +109,11 @@ it("keeps equal failure reports with no request id apart", () => {
     failure: { class: "timeout", posture: "fail_open", reported_by: "observed_agent" },
   };
   expect(new Audit().take([report, report]).finish().reports[0]?.outcomes).toEqual({ failed_open: 2 });
+});
+
+it("refuses an ACS message with more values than can be made canonical in bounded memory", () => {
+  const record = (values: number) =>
+    Buffer.from(JSON.stringify({ request: { jsonrpc: "2.0", params: { payload: Array(values).fill(0) } } }));
+  expect(decode({ bytes: record(499_000) }).messages).toMatchObject([{ kind: "exchange" }]);
+  expect(decode({ bytes: record(500_001) }).messages).toMatchObject([{ problem: { code: "too_dense" } }]);
 });

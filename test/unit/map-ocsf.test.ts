@@ -262,7 +262,7 @@ describe("our own events", () => {
     const events = ["raised", "updated", "retracted"].map((change) => finding(change));
     expect(events.map((event) => [event.activity_name, event.severity_id, event.is_alert])).toEqual([
       ["Create", 4, true],
-      ["Update", 4, true],
+      ["Update", 4, false],
       ["Close", 4, false],
     ]);
     expect(new Set(events.map((event) => event.finding_info.uid)).size).toBe(1);

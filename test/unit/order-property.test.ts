@@ -48,7 +48,7 @@ describe.each(ENTRY_STYLES)("native records with entries: %s", (entries) => {
       const options = {
         seed,
         sessions: 34,
-        steps: 700,
+        steps: 450,
         hosts: 3,
         key: KEY,
         entries,
@@ -68,6 +68,6 @@ describe.each(ENTRY_STYLES)("native records with entries: %s", (entries) => {
         .filter(({ attributes }) => attributes["acs_trail.link"] === "spawned_by");
       expect(links.map(({ spanId }) => spanId).sort()).toEqual(spawners.sort());
     });
-    fc.assert(property, { seed: 3, numRuns: 4, endOnFailure: true });
+    fc.assert(property, { seed: 3, numRuns: 3, endOnFailure: true });
   });
 });

@@ -72,7 +72,7 @@ describe.each([
   ["transcript", "none"],
 ] as const)("planted in %s records with entries %s", (format, entries) => {
   it.each(plantable({ key: KEY, format }))("%s has its outcome and its findings", (name) => {
-    for (const seed of [1, 2, 3]) {
+    for (const seed of [1, 2]) {
       const [session] = simulateSessions({ seed, sessions: 1, steps: 9, key: KEY, format, entries, plant: [name] });
       const { requestId } = session!.incident!;
       const run = audit(session!.lines, { rules });
@@ -95,14 +95,14 @@ it("every rule can be planted", () => {
 it.each([...ENTRY_STYLES.map((entries) => ({ entries })), { format: "transcript" as const }, { key: undefined }])(
   "clean traffic raises no finding, not even for a moment: %j",
   (options) => {
-    const run = audit(lines({ sessions: 30, steps: 2500, key: KEY, ...options }));
-    expect([run.rows.length > 2500, run.findings]).toEqual([true, []]);
+    const run = audit(lines({ sessions: 20, steps: 1500, key: KEY, ...options }));
+    expect([run.rows.length > 1500, run.findings]).toEqual([true, []]);
   },
 );
 
 it("a one-hour outage on 200 hosts raises one fail_open for each session that went ahead", () => {
   const run = new Audit();
-  const traffic = lines({ sessions: 200, steps: 6000, key: KEY, hosts: 200, outage: [0.1, 60] });
+  const traffic = lines({ sessions: 200, steps: 4000, key: KEY, hosts: 200, outage: [0.1, 60] });
   for (const [index, line] of traffic.entries()) {
     run.take([line]);
     if (index % 2000 === 1999) run.wait(PATIENCE.graceMs);

@@ -156,6 +156,8 @@ describe.each(STYLES)("sessions with entries: %s", (style) => {
         const run = new Audit();
         for (const [index, stream] of streams.entries()) run.take(stream, { sender: `party ${index}` });
         const rules = new Set(run.finish().findings.map(({ finding }) => finding.rule));
+        // The traffic has decision failures, which these report.
+        for (const rule of ["fail_open", "late_decision", "ping_masks_failure"]) rules.delete(rule);
         expect([run.result(), run.problems, [...rules], run.reports[0]?.steps], name).toEqual([
           "verified",
           [],
@@ -178,9 +180,9 @@ describe.each(STYLES)("sessions with entries: %s", (style) => {
       { entries: style === "transcript" ? "none" : style },
     );
     const run = audit(written(records as ExchangeRecord[], style));
-    expect([run.result(), run.findings, run.reports[0]?.outcomes]).toEqual([
+    expect([run.result(), run.standing.map(({ rule }) => rule), run.reports[0]?.outcomes]).toEqual([
       "verified",
-      [],
+      ["rejected_request"],
       { decided: 3, rejected: 2 },
     ]);
   });

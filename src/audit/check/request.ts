@@ -1,7 +1,7 @@
 import { canonical, canonicalBothWays, canonicalWith } from "../../acs/canonical.js";
 import { isHash, recipeEntry, sha256Hex } from "../../acs/chain.js";
 import { HMAC_ALGORITHM } from "../../acs/hmac.js";
-import { asObject, asString, type JsonObject } from "../../acs/json.js";
+import { asObject, asString, type Json, type JsonObject } from "../../acs/json.js";
 import {
   isStep,
   SESSION_START,
@@ -32,12 +32,18 @@ export interface Setting {
   flaw?: Flaw;
 }
 
-/** A step that is `entered`, its entries being on its record, needs no recipe, unless it starts the session. */
+/** What the request's own record holds beside it, which can spare some work. */
+interface Beside {
+  /** A step with its entries needs no recipe, unless it starts the session. */
+  entered?: boolean;
+  decision?: Json;
+}
+
 export function checkRequest(
   envelope: JsonObject,
   seenAt: number,
   setting: Setting,
-  entered = false,
+  { entered, decision }: Beside = {},
 ): CheckedRequest | Problem {
   const params = asObject(envelope.params);
   const ids = checkIds(asObject(params.metadata).session_id, requestIdOf(params.request_id));
@@ -72,7 +78,7 @@ export function checkRequest(
     recipeContent: recipeContent && recipeContent.length <= MAX_RECIPE_CONTENT ? recipeContent : undefined,
     payloadBytes: Buffer.byteLength(signedText),
     summary,
-    traits: requestTraits(method, params, summary),
+    traits: requestTraits(method, params, summary, decision),
     exhibit: requestExhibit(method, params),
     uses: useMemos(method, asObject(params.payload), method === TOOL_CALL_RESULT ? undefined : summary.tool),
   };

@@ -14,10 +14,17 @@ const MAX_TOTAL = 1_000_000;
 const MAX_COMPACTED_STEPS = 1024;
 const MAX_LINEAGE = 4096;
 
-export function requestTraits(method: string, params: JsonObject, summary: RequestSummary): RequestTraits {
+export function requestTraits(
+  method: string,
+  params: JsonObject,
+  summary: RequestSummary,
+  decision?: Json,
+): RequestTraits {
   const payload = asObject(params.payload);
+  const isSettled = decision === "allow" || decision === "deny" || decision === "modify";
+  const mayNeedApproval = method === TOOL_CALL_REQUEST && (!isSettled || payload.x_acs_lab_ask_answer !== undefined);
   return {
-    input: method === TOOL_CALL_REQUEST ? inputMark(payload) : undefined,
+    input: mayNeedApproval ? inputMark(payload) : undefined,
     provenance: summary.provenance && marksOf(summary.provenance.map(({ provenance_id: id }) => id)),
     totals: method === SESSION_END ? totalOf(asObject(payload.summary).decision_failures) : undefined,
     nonce: typeof params.nonce === "string" ? markOf(params.nonce) : undefined,
