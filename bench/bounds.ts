@@ -95,7 +95,6 @@ async function run(messages: Iterable<Message>, sessions: number, verified: numb
   const keys = keyOption();
   process.env.ACS_TRAIL_IDLE_SECONDS = process.env.ACS_TRAIL_GRACE_SECONDS = "2";
   return withDatabase(async (database) => {
-    const started = performance.now();
     const { worker, ocsfFile, until } = startJob({ keys } as Workload, topic, database, receiver.endpoint);
     const memory = watchMemory(worker.pid);
     const marks: { taken: number; cpu: number }[] = [];
@@ -107,7 +106,7 @@ async function run(messages: Iterable<Message>, sessions: number, verified: numb
       });
     }
     await until(async () => (await countIn(database, SETTLED)) === records, "the sessions to be closed");
-    const [seconds, { megabytes }] = [(performance.now() - started) / 1000, memory()];
+    const { megabytes } = memory();
     await worker.stop();
     rmSync(ocsfFile);
     agree("sessions", await countIn(database, "select count(*) from ledger.sessions"), sessions);
@@ -118,7 +117,7 @@ async function run(messages: Iterable<Message>, sessions: number, verified: numb
     );
     const each = (from: number) =>
       (marks[from + 1]!.cpu - marks[from]!.cpu) / (marks[from + 1]!.taken - marks[from]!.taken);
-    return { seconds, megabytes, slowdown: each(2) / each(0) };
+    return { megabytes, slowdown: each(2) / each(0) };
   }).finally(() => {
     receiver.close();
     delete process.env.ACS_TRAIL_IDLE_SECONDS;
@@ -133,8 +132,8 @@ export async function bounds() {
       results.push({ name, ...(await run(messages(), sessions, verified)) });
   }
   table("One worker, from Kafka to both sinks; one run", [
-    ["Input", "Seconds", "Peak MB", "CPU a record, late against early"],
-    ...results.map(({ name, seconds, megabytes, slowdown }) => [name, seconds, megabytes, slowdown]),
+    ["Input", "Peak MB", "CPU a record, late against early"],
+    ...results.map(({ name, megabytes, slowdown }) => [name, megabytes, slowdown]),
   ]);
   under("peak MB of the worker", Math.max(...results.map(({ megabytes }) => megabytes)), 512);
   under("CPU a record late in a run, against early", Math.max(...results.map(({ slowdown }) => slowdown)), 1.5);

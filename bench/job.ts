@@ -10,7 +10,7 @@ import { startSpanReceiver } from "./span-receiver.js";
 import { cpuSeconds, kafkaPid, microsecondsEach, watchMemory } from "./usage.js";
 import type { Workload } from "./workload.js";
 
-export const LONGEST_RUN_MS = 900_000;
+export const LONGEST_RUN_MS = 1_800_000;
 
 /** A ledger that holds steps already. */
 export interface Stored {

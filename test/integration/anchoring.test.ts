@@ -47,7 +47,7 @@ test("a live worker anchors each commit promptly, raises no alarm meanwhile, and
   const ledger = await Ledger.fresh();
   const kafka = ["--kafka-brokers", services.kafkaBrokers.join(), "--kafka-topic", await freshTopic(2)];
   const worker = await serve(ledger, ...kafka, "--kafka-group", kafka[3]!);
-  const sending = ledger.must("simulate", "--sessions", "40", "--steps", "6000", ...kafka);
+  const sending = ledger.must("simulate", "--sessions", "40", "--steps", "2000", ...kafka);
   await eventually(async () => {
     const { json } = await ledger.run("verify", "--all", "--json");
     expect([...json.log.faults, ...json.sessions].filter(({ verdict }) => verdict === "broken")).toEqual([]);

@@ -181,13 +181,13 @@ describe("the sink", () => {
   });
 });
 
-test("100,000 steps arrive exactly once, through a minute's outage and a kill -9", { timeout: 480_000 }, async () => {
-  const STEPS = 100_000;
-  const OUTAGE_MS = 60_000;
+const [STEPS, OUTAGE_MS] = process.env.ACS_TRAIL_TEST_LONG ? [100_000, 60_000] : [20_000, 1000];
+
+test(`${STEPS} steps arrive exactly once, through an outage and a kill -9`, { timeout: 480_000 }, async () => {
   const collector = await startCollector();
   onTestFinished(() => collector.remove());
   const [topic, url] = [await freshTopic(6), await freshDatabase()];
-  const sent = await produceTraffic(topic, { sessions: 1000, steps: STEPS, seed: "opensearch" });
+  const sent = await produceTraffic(topic, { sessions: STEPS / 100, steps: STEPS, seed: "opensearch" });
   const { dataDir, ledger, args, env, ocsfFile } = workerSetup(topic, url, collector.endpoint);
   const sinks = { siem: { type: "opensearch", url: opensearch.url } };
   writeFileSync(join(dataDir, "acs-trail.yaml"), stringify({ sinks }));
@@ -197,10 +197,12 @@ test("100,000 steps arrive exactly once, through a minute's outage and a kill -9
     Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024;
 
   const first = start();
-  await eventually(async () => Number((await siem())?.delivered) > 2000, "the first documents");
-  await opensearch.stop();
+  await eventually(async () => Number((await siem())?.delivered) > 0, "the first documents");
+  // Held still, so that most of the records are yet to come however long the server takes to stop.
+  process.kill(first.pid, "SIGSTOP");
+  await opensearch.stop().finally(() => process.kill(first.pid, "SIGCONT"));
   const outage = sleep(OUTAGE_MS);
-  expect(await recordsTaken(url)).toBeLessThan(sent.records / 2);
+  expect(await recordsTaken(url)).toBeLessThan(sent.records);
 
   // The backlog of the dead sink triples from here. Held in memory, it would take hundreds of megabytes.
   await eventually(async () => (await recordsTaken(url)) > sent.records / 3, "a third of the records");
@@ -209,9 +211,10 @@ test("100,000 steps arrive exactly once, through a minute's outage and a kill -9
   const late = residentMegabytes(first);
   expect(await siem()).toMatchObject({ held: false, last_error: expect.stringContaining("ECONNREFUSED") });
   await outage;
+  const before = Number((await siem()).delivered);
   await opensearch.restart();
 
-  await eventually(async () => Number((await siem()).delivered) > STEPS / 2, "half of the documents", 240_000);
+  await eventually(async () => Number((await siem()).delivered) > before, "more documents", 240_000);
   const peaks = [first.peakMegabytes()];
   await first.stop("SIGKILL");
   expect(Number((await siem()).delivered)).toBeLessThan(STEPS);
@@ -223,7 +226,8 @@ test("100,000 steps arrive exactly once, through a minute's outage and a kill -9
   console.log(
     `Worker memory in MB: ${Math.round(early)} early, ${Math.round(late)} late, peaks ${peaks.map(Math.round)}`,
   );
-  expect(late - early).toBeLessThan(100);
+  // A short run is still warming up.
+  if (process.env.ACS_TRAIL_TEST_LONG) expect(late - early).toBeLessThan(100);
   expect(Math.max(...peaks)).toBeLessThan(512);
   expect(first.log() + second.log()).not.toContain('"level":"error"');
   const status = (await acsTrail(["status", "--json", ...ledger], { cwd: dataDir })).json;

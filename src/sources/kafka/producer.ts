@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../model/errors.js";
 import type { Log } from "../../model/log.js";
 import { createClient } from "./client.js";
-import { explain, failFast } from "./problems.js";
+import { explain, failFast, isMissingTopic } from "./problems.js";
 import { type OutgoingMessage, requests } from "./requests.js";
 import type { KafkaSettings } from "./settings.js";
 import { SingleAttempts } from "./single-attempts.js";
@@ -20,6 +20,8 @@ export interface Producer {
 /** Under the broker's default `message.max.bytes`, which limits a partition's share of a request. */
 const MAX_REQUEST_BYTES = 1_000_000;
 const MAX_RETRIES = 10;
+/** Time enough for the brokers to create it, if they will. */
+const MAX_RETRIES_FOR_TOPIC = 6;
 
 /** The brokers create the topic at the first message, if `auto.create.topics.enable` and the ACLs allow. */
 export async function openProducer(settings: KafkaSettings, log: Log): Promise<Producer> {
@@ -37,7 +39,7 @@ export async function openProducer(settings: KafkaSettings, log: Log): Promise<P
     try {
       await producer.send(request, MAX_REQUEST_BYTES);
     } catch (error) {
-      if (retries === MAX_RETRIES || !isPassing(error)) throw error;
+      if (retries >= (isMissingTopic(error) ? MAX_RETRIES_FOR_TOPIC : MAX_RETRIES) || !isPassing(error)) throw error;
       await sleep(Math.min(100 * 2 ** retries, 5000));
       await sendWhole(request, retries + 1);
     }
