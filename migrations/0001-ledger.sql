@@ -174,6 +174,9 @@ create table ledger.step_kinds (
   policy_id text,
   policy_version text,
   rule_id text,
+  -- Of the references after the first.
+  other_policy_ids text[],
+  other_rule_ids text[],
   reason_codes text[],
   error_code integer,
   payload_size text,

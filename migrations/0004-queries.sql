@@ -30,9 +30,11 @@ begin
     from string_to_table(kind_lines, e'\n') with ordinality as l(line, n), sha256(convert_to(line, 'utf8')) as w(digest)),
   added as (
     insert into ledger.step_kinds (digest, type, method, tool, decision, outcome, ran, approver, approval, signature,
-      policy_id, policy_version, rule_id, reason_codes, error_code, payload_size, failure_class, is_failure)
+      policy_id, policy_version, rule_id, other_policy_ids, other_rule_ids, reason_codes, error_code,
+      payload_size, failure_class, is_failure)
     select w.digest, type, method, tool, decision, outcome, ran, approver, approval, signature,
-      policy_id, policy_version, rule_id, reason_codes, error_code, payload_size, failure_class, is_failure
+      policy_id, policy_version, rule_id, other_policy_ids, other_rule_ids, reason_codes, error_code,
+      payload_size, failure_class, is_failure
     from wanted w, json_populate_record(null::ledger.step_kinds, line::json) k where w.id is null returning *),
   outlined as (
     insert into ledger.step_kinds (id, digest, type, decision, outcome, failure_class, is_failure) overriding system value
@@ -173,7 +175,8 @@ $$;
 
 create view acs.kinds as
 select id as kind, type, method, tool, decision, outcome, ran, approver, approval, signature, policy_id,
-  policy_version, rule_id, coalesce(reason_codes, '{}') as reason_codes, error_code, payload_size, failure_class,
+  policy_version, rule_id, other_policy_ids, other_rule_ids,
+  coalesce(reason_codes, '{}') as reason_codes, error_code, payload_size, failure_class,
   is_failure
 -- A row with no outcome is of a call that only a result or an approval names.
 from ledger.step_kinds where outcome is not null;
@@ -185,7 +188,8 @@ select e.id as session_id, nullif(coalesce(s.request_text, s.pair::text), '') as
   a.name as agent_id, h.name as host, coalesce(s.turn_text, s.turn::text) as turn_id,
   coalesce(s.subagent, s.ref_text, s.ref::text) as ref,
   s.kind, k.type, k.method, k.tool, k.decision, k.outcome, k.ran, k.approver, k.approval, k.signature,
-  k.policy_id, k.policy_version, k.rule_id, k.reason_codes, k.error_code, k.payload_size, k.failure_class, k.is_failure,
+  k.policy_id, k.policy_version, k.rule_id, k.other_policy_ids, k.other_rule_ids,
+    k.reason_codes, k.error_code, k.payload_size, k.failure_class, k.is_failure,
   s.elapsed_ms, s.payload_bytes,
   s.failure::json as failure, s.counted, s.session_key, s.pair, s.agent_key, s.host_key,
   date_bin('1 minute', s.at, timestamptz 'epoch') as minute
@@ -236,6 +240,7 @@ create type acs.count as (at timestamptz, requests bigint, steps bigint, failure
   agent_key bigint, agent_id text, host_key bigint, host text,
   kind bigint, type text, method text, tool text, decision text, outcome text,
   ran text, approver text, approval text, signature text, policy_id text, policy_version text, rule_id text,
+  other_policy_ids text[], other_rule_ids text[],
   reason_codes text[], error_code integer, payload_size text, failure_class text, is_failure boolean);
 
 -- The one definition of what counts as a step and as a failure. Whole minutes or hours come from the stored counts,
@@ -265,7 +270,8 @@ returns setof acs.count language sql stable as $$
     n * (k.is_failure and k.outcome = 'failed_open')::integer,
     n * (k.is_failure and k.outcome = 'failed_closed')::integer, c.agent_key, a.name, c.host_key, h.name,
     c.kind, k.type, k.method, k.tool, k.decision, k.outcome, k.ran, k.approver, k.approval, k.signature,
-    k.policy_id, k.policy_version, k.rule_id, k.reason_codes, k.error_code, k.payload_size, k.failure_class, k.is_failure
+    k.policy_id, k.policy_version, k.rule_id, k.other_policy_ids, k.other_rule_ids,
+    k.reason_codes, k.error_code, k.payload_size, k.failure_class, k.is_failure
   from summed c join acs.kinds k using (kind)
   left join acs.actors a on a.actor = c.agent_key left join acs.actors h on h.actor = c.host_key where n <> 0
 $$;

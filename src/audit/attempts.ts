@@ -2,7 +2,7 @@ import type { CheckedRequest, Exchange } from "../model/fact.js";
 import { markOf } from "../model/mark.js";
 import type { Attempt, Pair, StepFields } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
-import type { SignatureStatus } from "../model/step.js";
+import type { DecisionSummary, SignatureStatus } from "../model/step.js";
 import type { Traits } from "../model/traits.js";
 import { isSound } from "./dossier.js";
 import type { Entry } from "./evidence.js";
@@ -106,15 +106,22 @@ export function updateAttempt(attempt: Attempt, { request, answer, entries }: Ex
     attempt.traits.input = undefined;
     if (Object.values(attempt.traits).every((trait) => trait === undefined)) attempt.traits = undefined;
   }
-  const [policy] = decision?.policy_references ?? [];
   attempt.answerMark = answer.mark;
   attempt.signature = WORST_FIRST.find((one) => one === request.signature.status || one === answer.signature.status);
   attempt.errorCode = errorCode;
   attempt.decision = decision?.decision;
-  attempt.policyId = policy?.policy_id;
-  attempt.policyVersion = policy?.policy_version;
   attempt.approver = decision?.ask?.approver_type ?? request.approver;
-  attempt.ruleId = policy?.rule_id;
-  attempt.reasonCodes = decision?.reason_codes;
+  noteGrounds(attempt, decision);
   attempt.elapsedMs = decision?.metadata?.evaluation_duration_ms;
+}
+
+export function noteGrounds(step: StepFields, decision: DecisionSummary | undefined): void {
+  const [policy, ...others] = decision?.policy_references ?? [];
+  step.policyId = policy?.policy_id;
+  step.policyVersion = policy?.policy_version;
+  step.ruleId = policy?.rule_id;
+  step.reasonCodes = decision?.reason_codes;
+  if (others.length === 0) return;
+  step.otherPolicyIds = others.flatMap(({ policy_id: id }) => id ?? []);
+  step.otherRuleIds = others.flatMap(({ rule_id: id }) => id ?? []);
 }

@@ -137,6 +137,8 @@ const rowOf = (
   policyId: step.policyId,
   policyVersion: step.policyVersion,
   ruleId: step.ruleId,
+  otherPolicyIds: step.otherPolicyIds,
+  otherRuleIds: step.otherRuleIds,
   reasonCodes: step.reasonCodes,
   errorCode: step.errorCode,
   elapsedMs: step.elapsedMs,

@@ -4,7 +4,7 @@ import type { Report } from "../model/fact.js";
 import { pairKey } from "../model/mark.js";
 import type { Claims, Pair, StepFields } from "../model/pair.js";
 import { LATEST } from "../model/time.js";
-import { noteHost } from "./attempts.js";
+import { noteGrounds, noteHost } from "./attempts.js";
 import { claimsOf, noteResultIn } from "./claims.js";
 import type { Arrival } from "./exchange.js";
 import { announce, claimFailure, merged, newFailures, place } from "./failures.js";
@@ -85,8 +85,7 @@ export function foldReport(bench: Workbench, pair: Pair, report: Report, { origi
 
 function aboutOf({ requestId, method, agentId, tool, time, step }: Report, record: number): StepFields {
   const { decision, errorCode } = step?.answer ?? {};
-  const [policy] = decision?.policy_references ?? [];
-  return {
+  const about = {
     requestId,
     method,
     time,
@@ -95,12 +94,10 @@ function aboutOf({ requestId, method, agentId, tool, time, step }: Report, recor
     turnId: step?.request.turnId,
     tool: tool ?? step?.request.tool,
     decision: decision?.decision,
-    policyId: policy?.policy_id,
-    policyVersion: policy?.policy_version,
-    ruleId: policy?.rule_id,
-    reasonCodes: decision?.reason_codes,
     errorCode,
   };
+  noteGrounds(about, decision);
+  return about;
 }
 
 /** A bypass is never hidden by another report, whichever comes first. */

@@ -46,6 +46,8 @@ export const kindOf = (row: StepRow, pair: Pair) => ({
   policy_id: row.policyId,
   policy_version: row.policyVersion,
   rule_id: row.ruleId,
+  other_policy_ids: row.otherPolicyIds,
+  other_rule_ids: row.otherRuleIds,
   reason_codes: row.reasonCodes,
   error_code: row.errorCode,
   payload_size: sizeOf(row.payloadBytes ?? row.failure?.payload_bytes),

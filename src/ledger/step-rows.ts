@@ -43,6 +43,7 @@ export const STORED_STEPS = `select s.session_key, s.at, s.pair, s.attempt, s.re
       then (select agent_id from ledger.sessions where key = s.session_key) end as session_agent,
     a.name as agent_id, a.inferred, h.name as host, k.type, k.method, k.tool, k.decision, k.outcome, k.ran,
     k.approver, k.approval, k.signature, k.policy_id, k.policy_version, k.rule_id, k.reason_codes,
+    k.other_policy_ids, k.other_rule_ids,
     k.error_code, k.payload_size, k.failure_class, k.is_failure
   from ledger.steps s left join ledger.step_kinds k on k.id = s.kind
     left join ledger.step_actors a on a.id = s.agent_key left join ledger.step_actors h on h.id = s.host_key`;
@@ -62,6 +63,8 @@ export const rowFrom = (stored: StoredStep): StepRow => ({
   policyId: stored.policy_id ?? undefined,
   policyVersion: stored.policy_version ?? undefined,
   ruleId: stored.rule_id ?? undefined,
+  otherPolicyIds: stored.other_policy_ids ?? undefined,
+  otherRuleIds: stored.other_rule_ids ?? undefined,
   reasonCodes: stored.reason_codes ?? undefined,
   errorCode: stored.error_code ?? undefined,
   elapsedMs: stored.elapsed_ms ?? undefined,

@@ -25,6 +25,9 @@ export interface StepFields {
   policyId?: string;
   policyVersion?: string;
   ruleId?: string;
+  /** Of the references after the first. */
+  otherPolicyIds?: string[];
+  otherRuleIds?: string[];
   reasonCodes?: string[];
   errorCode?: number;
   elapsedMs?: number;

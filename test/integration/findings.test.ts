@@ -6,8 +6,8 @@ import { finishStreams } from "../../src/app/sweep.js";
 import { migrate } from "../../src/ledger/migrate.js";
 import { Random } from "../../src/simulate/random.js";
 import { INCIDENT_NAMES } from "../../src/simulate/traffic.js";
-import { audit, PATIENCE, RULE_OF_TWO } from "../support/audit.js";
-import { checkingWith, KEY, traffic, withDatabase } from "../support/ledger.js";
+import { audit, call, PATIENCE, RULE_OF_TWO, scripted } from "../support/audit.js";
+import { checkingWith, KEY, Ledger, traffic, withDatabase } from "../support/ledger.js";
 import { freshDatabase } from "../support/services.js";
 
 const rules = { rule_of_two: RULE_OF_TWO };
@@ -84,4 +84,20 @@ test("the final findings depend neither on how sources interleave nor on restart
     });
   });
   await fc.assert(property, { seed: 6, numRuns: 3, endOnFailure: true });
+});
+
+test("a policy or a rule is found in any of a verdict's references", async () => {
+  const policy_references = [{ policy_id: "p1", rule_id: "r1" }, { policy_id: "p2" }, { rule_id: "r3" }];
+  const { records } = scripted((session) => call(session, { decision: "deny", result: { policy_references } }), {
+    key: KEY,
+  });
+  const ledger = await Ledger.fresh();
+  await ledger.ingest(records.map((record) => JSON.stringify(record)));
+  const count = async (...args: string[]) => JSON.parse(await ledger.must("steps", "--json", ...args)).length;
+  expect([
+    await count("--rule", "r3"),
+    await count("--policy", "p2", "--by", "decision"),
+    await count("--rule", "p2"),
+  ]).toEqual([1, 1, 0]);
+  await ledger.must("verify", "--all");
 });

@@ -25,7 +25,9 @@ export const namesActor = ({ agent, host }: Selection): boolean => agent !== und
 
 function matchKind(where: Where, selection: Selection, classColumn: string): Where {
   const { method, tool, decision, outcome, ran, policy, rule, reason } = selection;
-  where.equal({ method, tool, decision, outcome, ran, policy_id: policy, rule_id: rule });
+  where.equal({ method, tool, decision, outcome, ran });
+  for (const [column, id] of Object.entries({ policy_id: policy, rule_id: rule }))
+    if (id !== undefined) where.and(`${where.value(id, "text")} = any(other_${column}s || ${column})`);
   if (reason !== undefined) where.and(`${where.value(reason, "text")} = any(reason_codes)`);
   return where.equal({ [classColumn]: selection.class });
 }
