@@ -2,8 +2,8 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    // Most files wait on a child process or a service. More than two at once would starve the brokers.
-    maxWorkers: 2,
+    // Most files wait on a child process or a service. More than three at once would starve the brokers.
+    maxWorkers: 3,
     projects: [
       {
         test: {

@@ -8,7 +8,7 @@ import type { Database, Sql } from "./database.js";
 import { packSession, unpackSession } from "./session-state.js";
 
 /** Of serialised state; the objects take about three times as much. */
-const CACHE_BYTES = 32 * 1024 * 1024;
+const CACHE_BYTES = 12 * 1024 * 1024;
 
 export interface StoredSession {
   key: number;

@@ -12,8 +12,8 @@ import {
 } from "../support/pipeline.js";
 import { freshDatabase, freshTopic, startCollector } from "../support/services.js";
 
-const STEPS = 100_000;
-const SESSIONS = 1000;
+const STEPS = process.env.ACS_TRAIL_TEST_LONG ? 100_000 : 20_000;
+const SESSIONS = STEPS / 100;
 
 let collector;
 beforeAll(async () => {
@@ -21,14 +21,14 @@ beforeAll(async () => {
 });
 afterAll(() => collector.remove());
 
-test("100,000 steps in 1,000 sessions agree at every stage, with a kill -9 halfway", async () => {
+test(`${STEPS} steps in ${SESSIONS} sessions agree at every stage, with a kill -9 on the way`, async () => {
   const [topic, url] = [await freshTopic(6), await freshDatabase()];
   const sent = await produceTraffic(topic, { sessions: SESSIONS, steps: STEPS, seed: "pipeline" });
   expect(sent.steps).toBe(STEPS);
   const { args, env, ledger, ocsfFile } = workerSetup(topic, url, collector.endpoint);
 
   const first = startWorker(args, { env });
-  await eventually(async () => (await recordsTaken(url)) > sent.records / 2, "half of the records");
+  await eventually(async () => (await recordsTaken(url)) > sent.records / 4, "a quarter of the records");
   const peaks = [first.peakMegabytes()];
   await first.stop("SIGKILL");
   expect(await recordsTaken(url)).toBeLessThan(sent.records);

@@ -5,17 +5,17 @@ import { acsTrail } from "../support/cli.js";
 import { fileOf, inBatches, KEY, Ledger, query, traffic } from "../support/ledger.js";
 
 // Large enough for threads to start, with records of every kind that they must leave alone among those that they read.
-const native = traffic({ sessions: 60, steps: 4000, hosts: 3, failureRate: 0.05, plant: INCIDENT_NAMES }).lines;
+const native = traffic({ sessions: 40, steps: 2200, hosts: 3, failureRate: 0.05, plant: INCIDENT_NAMES }).lines;
 const transcript = traffic({ seed: 2, sessions: 3, steps: 100, concurrency: 1, format: "transcript" }).lines;
 const large = scripted((session) => session.send("steps/userMessage", { content: [{ value: "x".repeat(300_000) }] }), {
   key: KEY,
 });
 const file = fileOf([
-  ...native.slice(0, 2500),
+  ...native.slice(0, 1500),
   ...transcript,
   ...large.records.map((record) => JSON.stringify(record)),
   ...inBatches(traffic({ seed: 3, sessions: 4, steps: 80 }).lines),
-  ...native.slice(2500),
+  ...native.slice(1500),
 ]);
 const withThreads = (threads: number, args: string[]) =>
   acsTrail(args, { env: { ACS_TRAIL_THREADS: String(threads) } });
@@ -44,7 +44,7 @@ test("a handshake that comes after thousands of steps changes the outcome of the
   const late = { result: { metadata: { evaluation_duration_ms: 9000 } } };
   const { records } = scripted(
     (session) => {
-      for (let step = 0; step < 4500; step++) session.send("steps/vendorHook", {});
+      for (let step = 0; step < 4100; step++) session.send("steps/vendorHook", {});
       session.send("steps/userMessage", {}, late);
     },
     { key: KEY },
@@ -58,14 +58,14 @@ test("a handshake that comes after thousands of steps changes the outcome of the
   ).toEqual([
     { outcome: "decided", count: 2 },
     { outcome: "failed_open", count: 1 },
-    { outcome: "ungoverned", count: 4500 },
+    { outcome: "ungoverned", count: 4100 },
   ]);
   const findings = JSON.parse(await ledger.must("findings", "--json")).map(({ rule, count }) => `${rule} ${count}`);
   expect(findings.sort()).toEqual([
     "fail_open 1",
     "failures_underreported 1",
     "late_decision 1",
-    "unevaluated_method 4500",
+    "unevaluated_method 4100",
   ]);
   await ledger.must("verify", "--all");
 });

@@ -8,8 +8,9 @@ import { claims, type PostedJob, type PostedRaw, SLICE_RECORDS, type SliceRead, 
 
 /** A thread takes a moment and some memory to start, which a small input would not repay. */
 const START_AFTER_BYTES = 2 * 1024 * 1024;
-/** One thread folds what they all read, and cannot keep up with more. */
-const MOST_THREADS = 2;
+/** Each adds about 60 MB, and one thread has to fold what they all read. */
+const USUAL_THREADS = 2;
+const THREAD_LIMITS = { maxYoungGenerationSizeMb: 24, maxOldGenerationSizeMb: 256 };
 /** A large record is left to the main thread, so that only one heap ever holds one. */
 const MAX_RECORD_BYTES = 256 * 1024;
 const BUFFER_BYTES = 2 * 1024 * 1024;
@@ -34,7 +35,7 @@ export class Readers {
   /** `threads` counts this one. */
   constructor(
     private readonly keyring: Keyring,
-    private readonly threads = Math.min(availableParallelism(), 1 + MOST_THREADS),
+    private readonly threads = Math.min(availableParallelism(), USUAL_THREADS),
   ) {}
 
   /** Lets other threads begin. The function returned joins in, and resolves when all is read. It must be called. */
@@ -80,7 +81,10 @@ export class Readers {
   }
 
   #spawn(): Worker {
-    const thread = new Worker(new URL("./reading-thread.js", import.meta.url), { workerData: this.keyring.keys });
+    const thread = new Worker(new URL("./reading-thread.js", import.meta.url), {
+      workerData: this.keyring.keys,
+      resourceLimits: THREAD_LIMITS,
+    });
     thread.on("message", (answer: SliceRead) => {
       this.#jobs.get(answer.id)?.answers.push(answer);
       this.#answered.wake();

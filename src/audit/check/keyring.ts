@@ -28,7 +28,7 @@ export interface SignedMessage {
 
 /** The keys that signatures are checked against. The key decides the algorithm; the message never does. */
 export class Keyring {
-  readonly #sessionKeys = new LRUCache<string, Buffer[]>({ max: 50_000 });
+  readonly #sessionKeys = new LRUCache<string, Buffer[]>({ max: 20_000 });
 
   constructor(readonly keys: Keys = {}) {}
 
