@@ -42,7 +42,7 @@ let workers: Awaited<ReturnType<Stack["startWorkers"]>>;
 let stack: Stack;
 let topic: string;
 let reader: string;
-let link: string;
+let logged: string;
 const messages = traffic();
 
 async function ask(path: string, parameters: Record<string, string> = {}) {
@@ -63,7 +63,7 @@ beforeAll(async () => {
   stack = new Stack(postgres.url);
   reader = stack.urlOf(datasources.find(({ name }) => name === "Ledger").user);
   await stack.setUp();
-  link = await stack.makeTokens();
+  logged = await stack.makeTokens();
   workers = await stack.startWorkers(topic, { ACS_TRAIL_QUIET_SECONDS: "1", ACS_TRAIL_GRACE_SECONDS: "0" });
   prometheus = await stack.startPrometheus(workers.map(({ address }) => address));
   // A rate needs a sample from before the traffic.
@@ -207,8 +207,9 @@ test("a scrape is well formed, documented, and holds nothing that an agent wrote
 });
 
 test("the stack's tokens open what they should, and outlive a second start", async () => {
-  expect(link).toContain(`/#token=${stack.token("console")}`);
-  expect(await stack.makeTokens()).toBe(link);
+  const token = stack.token("console");
+  expect(logged).not.toContain(token);
+  expect(await stack.makeTokens("link")).toContain(`/#token=${token}`);
   const statuses = [stack.token("prometheus"), stack.token("console"), "wrong"].map(
     async (one) => (await scrape(one)).status,
   );

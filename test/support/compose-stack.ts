@@ -46,13 +46,13 @@ export class Stack {
   }
 
   /** Returns what the service `tokens` logs. */
-  makeTokens(): Promise<string> {
+  makeTokens(...args: string[]): Promise<string> {
     const bin = scratch();
     writeFileSync(join(bin, "acs-trail"), `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`);
     chmodSync(join(bin, "acs-trail"), 0o755);
     const [shell, script] = compose.tokens.entrypoint;
     const env = { ...this.#env("tokens"), PATH: `${bin}:${process.env.PATH}` };
-    return run(shell, [resolve(mountedAt("tokens", script)!)], { cwd: this.tokens, env });
+    return run(shell, [resolve(mountedAt("tokens", script)!), ...args], { cwd: this.tokens, env });
   }
 
   token = (name: string) => readFileSync(join(this.tokens, name), "utf8").trim();
