@@ -11,7 +11,8 @@ const LEAST_SAMPLES = 3;
 const TARGET_MS = 300;
 const DAY = { since: "24h" };
 
-type Call = [path: string, parameters?: Parameters];
+/** `then` is asked for once the answer has come. */
+type Call = [path: string, parameters?: Parameters, then?: Call];
 type Timings = Map<string, number[]>;
 
 function routesOf({ usual, long }: Store): Record<string, Call> {
@@ -47,10 +48,9 @@ function viewsOf({ usual, long }: Store): Record<string, Call[]> {
     "Session, at a step": session(usual),
     "Long session, at its last step": session(long),
     Failures: [
-      ["overview", DAY],
+      ["overview", DAY, ["failures/groups", { ...DAY, by: "time", interval: "15m", limit: 1000 }]],
       ["failures", DAY],
-      ["failures/groups", { ...DAY, by: "time" }],
-      ["incidents", DAY],
+      ["incidents", { ...DAY, kind: "outage" }],
     ],
     Findings: [["findings"]],
   };
@@ -94,6 +94,7 @@ async function measure(store: Store) {
         const response = await get(...call);
         if (!response.ok) throw new Error(`/v1/${call[0]} gave ${response.status}: ${await response.text()}`);
         await response.body!.pipeTo(new WritableStream());
+        if (call[2]) await load([call[2]]);
       }),
     );
     return performance.now() - started;
