@@ -149,7 +149,7 @@ describe.each(STYLES)("sessions with entries: %s", (style) => {
         "by the Guardian, then the agent": [written(all, style), bare],
         "requests first": [asked, written(all, style)],
         "requests last": [written(all, style), asked],
-        "in one batch": [[batch]],
+        "in one batch": [[batch, ...all.filter((one) => !records.includes(one))]],
         "in another spelling": [written(all, style).map((record) => respelt(record as Json))],
       };
       for (const [name, streams] of Object.entries(ways)) {
