@@ -1,6 +1,7 @@
+import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { apiClient } from "../support/api.js";
 import { acsTrail, scratch } from "../support/cli.js";
 import { report, serve } from "../support/http.js";
@@ -9,9 +10,10 @@ import { fileOf, traffic } from "../support/ledger.js";
 const PATIENTLY = { timeout: 60_000, interval: 200 };
 
 test("serve on the embedded store finds a port, takes new tokens while it runs, and ingests while it is read", async () => {
-  // If this fails, the port is taken all the same.
-  const occupier = createServer().on("error", () => {});
-  occupier.listen(8780, "127.0.0.1");
+  // Another test's worker may have the port for a while, and let go of it just before this one starts.
+  const occupier = createServer();
+  const occupy = () => once(occupier.listen(8780, "127.0.0.1"), "listening");
+  await vi.waitFor(occupy, { timeout: 120_000, interval: 20 }).catch(() => {});
   onTestFinished(() => void occupier.close());
 
   const store = ["--data-dir", scratch()];

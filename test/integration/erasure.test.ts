@@ -246,9 +246,9 @@ describe("an erased session", () => {
 
 test("an erasure that is cut off at any point is reported as unfinished, and can be run again", async () => {
   for (let allowed = 1, finished = false; !finished; allowed++) {
-    const session = ended(marked(`CUT${allowed}`));
+    const session = ended(marked(`CUTOFF${allowed}`));
     const stray = JSON.stringify(envelopeLog([session.records[3]])[1]);
-    await ingest([...linesOf(session), `CUT${allowed} ${session.sessionId}`], [stray]);
+    await ingest([...linesOf(session), `CUTOFF${allowed} ${session.sessionId}`], [stray]);
     let left = allowed;
     const dying: Database = {
       ...asEraser,
@@ -263,7 +263,7 @@ test("an erasure that is cut off at any point is reported as unfinished, and can
       expect(await codesOf(session.sessionId)).toContain("erasure_unfinished");
       await eraseNow(session.sessionId);
     }
-    expect(await tablesWith(root, `CUT${allowed}`)).toEqual([]);
+    expect(await tablesWith(root, `CUTOFF${allowed}`)).toEqual([]);
   }
   await ingest();
   expect(exitStatus(await verify())).toBe(0);
@@ -327,14 +327,14 @@ test("a standing finding, which names an agent, goes with its last session", asy
 });
 
 test("erasers that rewrite the same blocks at once do not undo each other", async () => {
-  const sessions = ["RACE1", "RACE2", "RACE3"].map((canary) => ended(marked(canary)));
+  const sessions = ["RACING1", "RACING2", "RACING3"].map((canary) => ended(marked(canary)));
   await ingest(zip(...sessions.map((session) => linesOf(session))));
   await Promise.all(sessions.map(({ sessionId }) => eraseNow(sessionId)));
-  expect(await tablesWith(root, "RACE")).toEqual([]);
+  expect(await tablesWith(root, "RACING")).toEqual([]);
 });
 
 test("a running worker, with the session in its cache, stores nothing more of it from any source", async () => {
-  const [live, neighbour] = [ended(marked("LIVE")), ended(marked("NEIGHBOUR"))];
+  const [live, neighbour] = [ended(marked("STILLLIVE")), ended(marked("NEIGHBOUR"))];
   const topic = await freshTopic();
   const send = (lines: string[]) =>
     produce(
@@ -356,10 +356,10 @@ test("a running worker, with the session in its cache, stores nothing more of it
   expect((await fetch(`${url}/v1/records`, { method: "POST", headers, body: linesOf(live).join("\n") })).ok).toBe(true);
   await eventually(async () => (await stepsOf(neighbour)) === 6, "the last steps");
   expect(await worker.stop()).toBe(0);
-  expect(await tablesWith(root, "LIVE")).toEqual([]);
+  expect(await tablesWith(root, "STILLLIVE")).toEqual([]);
 
   // Again from another topic, through `ship`, with a line that comes in pieces.
-  live.send("steps/userMessage", { content: [{ type: "text", value: "LIVE ".repeat(300_000) }] });
+  live.send("steps/userMessage", { content: [{ type: "text", value: "STILLLIVE ".repeat(150_000) }] });
   const withheld = async () => (await root.query("select from ledger.quarantine where code = 'session_erased'")).length;
   const [before, second] = [await withheld(), await freshTopic()];
   const secondKafka = kafka.map((option) => (option === topic ? second : option));
@@ -375,7 +375,7 @@ test("a running worker, with the session in its cache, stores nothing more of it
   const next = startWorker([...roles.worker.args, ...secondKafka]);
   await eventually(async () => (await withheld()) === before + live.records.length, "the shipped lines");
   expect(await next.stop()).toBe(0);
-  expect(await tablesWith(root, "LIVE")).toEqual([]);
+  expect(await tablesWith(root, "STILLLIVE")).toEqual([]);
   const all = await verify();
   expect([exitStatus(all), all.verdicts[live.sessionId], all.verdicts[neighbour.sessionId]]).toEqual([
     0,

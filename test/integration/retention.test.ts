@@ -21,7 +21,7 @@ import {
 import { editBlocks } from "../support/forger.js";
 import { fileOf, storageFaults } from "../support/ledger.js";
 
-const [old, held, straddling, fresh] = ["OLD", "HELD", "STRADDLING", "FRESH"].map((canary) => ended(marked(canary)));
+const [old, held, straddling, fresh] = ["OUTDATED", "HELD", "STRADDLING", "FRESH"].map((canary) => ended(marked(canary)));
 const active = marked("ACTIVE");
 const began = Date.now();
 const ago = (days: number) => dayOf(began - days * DAY_MS);
@@ -44,7 +44,7 @@ const claims = ({ kept }: any) =>
 beforeAll(async () => {
   roles = await ledgerWithRoles();
   [root, asEraser] = [await connectPostgres(roles.url), await connectPostgres(roles.eraser.url)];
-  await ingest(60, [...linesOf(old!), "OLD junk"], linesOf(straddling!).slice(0, 4));
+  await ingest(60, [...linesOf(old!), "OUTDATED junk"], linesOf(straddling!).slice(0, 4));
   await ingest(50, linesOf(held!));
   await ingest(40, linesOf(active).slice(0, 3));
   await ingest(0, linesOf(fresh!), linesOf(straddling!).slice(4), linesOf(active).slice(3));
@@ -66,7 +66,7 @@ test("nothing expires by default, in a dry run, within the period, or before a s
   await root.query("update ledger.sinks set seq = (select batches from ledger.head)");
   await root.query("insert into ledger.set_aside (sink, seq, event, count, reason) values ('siem', 0, 0, 1, '')");
   expect(claims(await expireNow())[0]).toEqual([ago(60), "set_aside siem"]);
-  expect(await tablesWith(root, "OLD junk")).toEqual(["quarantine"]);
+  expect(await tablesWith(root, "OUTDATED junk")).toEqual(["quarantine"]);
 });
 
 test("expiry gives way to a verification that is under way", async () => {
@@ -90,8 +90,8 @@ test("a day goes with one tombstone, unless a hold or an active session needs it
     [ago(40), `active_session ${active.sessionId}`],
   ]);
   expect(await root.query("select from ledger.notices where name = 'content_expired'")).toHaveLength(1);
-  expect((await tablesWith(root, "OLD")).filter((table) => /blocks|events|quarantine/.test(table))).toEqual([]);
-  expect(await tablesWith(root, "OLD is not allowed")).toEqual([]);
+  expect((await tablesWith(root, "OUTDATED")).filter((table) => /blocks|events|quarantine/.test(table))).toEqual([]);
+  expect(await tablesWith(root, "OUTDATED is not allowed")).toEqual([]);
   expect(await rows()).toEqual(before);
 
   await ingest(0);
@@ -181,7 +181,7 @@ test("a released day expires, and an expired session can still be erased", async
   expect((await expireNow()).expired).toMatchObject([{ day: ago(50) }]);
   const { json } = await roles.eraser.run("erase", old!.sessionId, "--reason", "asked for", "--json");
   expect(json.sessions).toMatchObject([{ verdict: "verified" }]);
-  expect(await tablesWith(root, "OLD")).toEqual([]);
+  expect(await tablesWith(root, "OUTDATED")).toEqual([]);
   await ingest(0);
   const all = await verify();
   expect([exitStatus(all), all.verdicts[old!.sessionId], all.verdicts[held!.sessionId]]).toEqual([
