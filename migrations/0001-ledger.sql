@@ -27,18 +27,32 @@ create table ledger.blocks (
   primary key (batch, block, received_at)
 ) partition by range (received_at);
 
--- Each session's trail. Its last row in a batch also holds what the batch's anchor says of the Guardian's chain.
-create table ledger.records (
+-- Each session's trail, in runs of up to 100 records of one batch. A row for each record would take three times the
+-- room. A session's last run in a batch also holds what the batch's anchor says of the Guardian's chain.
+create table ledger.trails (
   session_key bigint not null,
   batch bigint not null,
-  n integer not null,
-  block integer not null,
-  slot integer not null,
-  digest bytea not null,
+  -- The number of the run's first record.
+  first integer not null,
   sealed boolean,
   chain_head bytea,
-  primary key (session_key, n)
-);
+  -- For each record: its block and its slot, in two bytes each, and its digest.
+  entries bytea not null,
+  primary key (session_key, first)
+) with (toast_tuple_target = 8160);
+
+-- A run that was cut or emptied gives a record with a wrong digest, and no error.
+create view ledger.records as
+select session_key, batch, first + i as n, get_byte(place, 0) * 256 + get_byte(place, 1) as block,
+  get_byte(place, 2) * 256 + get_byte(place, 3) as slot, substring(entries from 36 * i + 5 for 32) as digest,
+  case when i = last then sealed end as sealed, case when i = last then chain_head end as chain_head, first
+from (select *, (length(entries) - 1) / 36 as last from ledger.trails) run, generate_series(0, last) i,
+  lateral (select substring(entries from 36 * i + 1 for 4) || '\x00000000'::bytea as place) entry;
+
+create function ledger.record_at(bigint, integer) returns setof ledger.records language sql stable as $$
+  select * from ledger.records where session_key = $1 and n = $2
+    and first = (select max(first) from ledger.trails where session_key = $1 and first <= $2)
+$$;
 
 -- Records that are in more than one trail.
 create table ledger.shared_records (
@@ -350,5 +364,5 @@ end $$;
 revoke all on function ledger.add_partitions from public;
 
 -- Not even the owner changes evidence by accident. `acs-trail migrate --worker-role` sets up a role that cannot at all.
-revoke update, delete, truncate on ledger.batches, ledger.blocks, ledger.records, ledger.events, ledger.quarantine,
+revoke update, delete, truncate on ledger.batches, ledger.blocks, ledger.trails, ledger.events, ledger.quarantine,
   ledger.findings, ledger.notices, ledger.log_nodes, ledger.checkpoints from current_user;

@@ -36,9 +36,10 @@ create view ledger.session_spans as
 select s.id, s.key, s.sealed, s.due_at, first.seq as first_seq, first.received_at as first_received_at,
   last.seq as last_seq, last.received_at as last_received_at
 from ledger.sessions s
-left join ledger.batches first on first.id = (select batch from ledger.records where session_key = s.key order by n limit 1)
+left join ledger.batches first on first.id =
+  (select batch from ledger.trails t where session_key = s.key order by t.first limit 1)
 left join ledger.batches last on last.id = greatest(
-  (select batch from ledger.records where session_key = s.key order by n desc limit 1),
+  (select batch from ledger.trails t where session_key = s.key order by t.first desc limit 1),
   (select max(batch) from ledger.lone_events where session_id = s.id));
 
 -- A batch starts here, so that no erasure begins while it is under way, and it sees each one that has begun.
@@ -184,8 +185,8 @@ end $$;
 -- that hold something of an erased session. `verify` checks the rest of each row against the log.
 
 create function ledger.erased_record(session text, number integer) returns setof ledger.records language sql stable as $$
-  select r.* from ledger.sessions s join ledger.records r on r.session_key = s.key
-  where s.id = session and r.n = number and ledger.is_erased(session)
+  select r.* from ledger.sessions s cross join ledger.record_at(s.key, number) r
+  where s.id = session and ledger.is_erased(session)
 $$;
 
 create function ledger.rewrite_block(session text, number integer, new_body bytea) returns void

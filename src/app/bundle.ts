@@ -1,10 +1,10 @@
 import { Keyring } from "../audit/check/keyring.js";
-import { asReceived, Rereader } from "../audit/receipt.js";
+import { asReceived, Rereader, receiptOf } from "../audit/receipt.js";
 import { sessionTag } from "../evidence/anchor.js";
 import { BUNDLE_FORMAT, type BundleLine, recordLine } from "../evidence/bundle.js";
 import { parseCheckpoint } from "../evidence/checkpoint.js";
 import type { Custody } from "../evidence/custody.js";
-import { EMPTY_TRAIL, extendTrail, type FrameParts, OWN_SENDER, parseHeader, splitFrame } from "../evidence/frame.js";
+import { EMPTY_TRAIL, extendTrail, type FrameParts, OWN_SENDER, splitFrame } from "../evidence/frame.js";
 import { inclusionNodes, inclusionProof } from "../evidence/log-tree.js";
 import { deferExpiry, readCustody } from "../ledger/custody.js";
 import type { Sql } from "../ledger/database.js";
@@ -116,10 +116,10 @@ async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): A
 }
 
 /** False for a JSON-RPC batch that also holds what may be another session's messages. Notes subagents on the way. */
-function isOwnAlone({ header: text, bytes }: FrameParts, id: string, scope: Scope, reader: Rereader): boolean {
-  const header = parseHeader(text);
-  if (!header || header.sender === OWN_SENDER) return true;
-  const { facts, problem } = asReceived(reader.read(header, bytes), header.checks);
+function isOwnAlone(frame: FrameParts, id: string, scope: Scope, reader: Rereader): boolean {
+  const receipt = receiptOf(frame);
+  if (!receipt || receipt.header.sender === OWN_SENDER) return true;
+  const { facts, problem } = asReceived(reader.read(receipt.raw), receipt.header.checks);
   for (const fact of facts) {
     if (!scope.follow || fact.kind !== "exchange" || fact.sessionId !== id) continue;
     // A forged request must not draw a stranger's session into the bundle.

@@ -151,8 +151,7 @@ export class Committer {
     let record: Unstored | undefined;
     const desk: Desk = {
       // A parent's record can still name an erased subagent.
-      bench: (id) =>
-        this.#screen.has(id) ? new Workbench(newSession(id), newBook(), () => {}) : required(benches, id),
+      bench: (id) => (this.#screen.has(id) ? new Workbench(newSession(id), newBook()) : required(benches, id)),
       append: (id) => {
         const stored = required(locked, id);
         stored.lastStream = raw.origin.stream;

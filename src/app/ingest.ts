@@ -62,6 +62,7 @@ export class Ingest implements Intake {
   #queue = emptyQueue();
   #flushing = 0;
   #draining = false;
+  #committing = false;
   readonly #writer: LedgerWriter;
 
   constructor(private readonly options: IngestOptions) {
@@ -129,7 +130,7 @@ export class Ingest implements Intake {
     if (finishReading) {
       // While the queue is full, the other threads do it all.
       while (this.#isFull() && !this.#writer.failure && !stream.lost) await this.#changed.wait();
-      await finishReading();
+      await finishReading(() => this.#committing);
     }
     let index = 0;
     do {
@@ -201,7 +202,9 @@ export class Ingest implements Intake {
         const { advances, readings } = this.#queue;
         this.#queue = emptyQueue();
         this.#changed.wake();
+        this.#committing = true;
         const { moved } = await this.#writer.commit({ advances: [...advances.values()], readings });
+        this.#committing = false;
         // After an uncertain commit that went through, nothing moves: the source reopens, and resumes after it.
         for (const [stream, { next }] of advances) {
           if (moved.has(stream.name)) stream.committed = next;
@@ -212,7 +215,7 @@ export class Ingest implements Intake {
     } catch (error) {
       this.abort(error instanceof Error ? error : new Error(String(error)));
     } finally {
-      this.#draining = false;
+      this.#draining = this.#committing = false;
     }
   }
 }

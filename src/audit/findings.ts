@@ -13,6 +13,7 @@ type IsDue = (raised: RaisedFinding) => boolean;
  */
 export function review(bench: Workbench, isDue?: IsDue): void {
   const { session } = bench;
+  if (!bench.take) return;
   session.provisionalSince = undefined;
   for (const rule of RULES) {
     if (bench.rules[rule.name]?.enabled === false) continue;

@@ -1,4 +1,4 @@
-import { canonical, canonicalWith } from "../acs/canonical.js";
+import { canonical, canonicalAround } from "../acs/canonical.js";
 import { sha256Hex } from "../acs/chain.js";
 import { asArray, asObject, isObject, type Json, type JsonObject } from "../acs/json.js";
 import { AGBOM_SNAPSHOT } from "../map/component-uses.js";
@@ -51,7 +51,7 @@ type Components = Map<string, Held>;
 
 const keyOf = ({ type, id }: JsonObject) => canonical([type ?? null, id ?? null]);
 /** Who declared it may differ between a snapshot and a later `before`. */
-const contentMark = (sent: JsonObject) => markOf(canonicalWith(sent, "registration_provenance", undefined));
+const contentMark = (sent: JsonObject) => markOf(canonicalAround(sent, "registration_provenance")());
 
 /** A session's inventory, from its snapshots and changes in order. */
 export class InventoryFold {
@@ -113,7 +113,7 @@ export class InventoryFold {
     const now: Components = new Map();
     for (const sent of asArray(body.components)) if (put(now, sent, faults)) faults.add("duplicate_component");
     const stated = body.agbom_hash;
-    if (stated !== undefined && stated !== sha256Hex(canonicalWith(body, "agbom_hash", undefined)))
+    if (stated !== undefined && stated !== sha256Hex(canonicalAround(body, "agbom_hash")()))
       faults.add("hash_mismatch");
     this.#components = now;
     this.#agent = summariseAgent(asObject(body.agent));

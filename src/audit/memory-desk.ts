@@ -20,7 +20,7 @@ export class MemoryDesk implements Desk {
   readonly #standing = new Map<string, Standing>();
 
   constructor(
-    private readonly emit: (event: SessionEvent) => void = () => {},
+    private readonly emit?: (event: SessionEvent) => void,
     private readonly rules: RuleSettings = {},
   ) {}
 
@@ -55,7 +55,7 @@ export class MemoryDesk implements Desk {
 
   readonly #export = (event: SessionEvent): void => {
     const kept = isStandingEvent(event) ? exportStanding(this.#standingOf(event), event) : event;
-    if (kept) this.emit(kept);
+    if (kept) this.emit?.(kept);
   };
 
   #standingOf({ finding }: FindingEvent): Standing {
@@ -74,7 +74,8 @@ export class MemoryDesk implements Desk {
   #entry(sessionId: string) {
     let entry = this.#sessions.get(sessionId);
     if (!entry) {
-      entry = { bench: new Workbench(newSession(sessionId), newBook(), this.#export, this.rules), records: 0 };
+      const bench = new Workbench(newSession(sessionId), newBook(), this.emit && this.#export, this.rules);
+      entry = { bench, records: 0 };
       this.#sessions.set(sessionId, entry);
     }
     return entry;

@@ -10,7 +10,7 @@ import { markOf } from "../model/mark.js";
 import type { Context, Raw } from "../model/raw.js";
 import { LOG_SESSION, type Statement } from "../model/testimony.js";
 import { asLabel } from "../model/text.js";
-import { checkAnswer } from "./check/answer.js";
+import { checkAnswer, quotedDigest } from "./check/answer.js";
 import { checkEntries } from "./check/entries.js";
 import { checkIds, requestIdOf, rpcIdOf, UNUSABLE_REQUEST_ID } from "./check/ids.js";
 import type { Keyring } from "./check/keyring.js";
@@ -188,7 +188,11 @@ function loggedAnswer(message: Extract<Message, { kind: "logged_response" }>, sc
 
 function wholeExchange(message: WholeExchange, scene: Scene): Exchange | Problem {
   const { response, failure, observedAt } = message;
-  const beside = { entered: message.entries.length > 0, decision: asObject(asObject(response).result).decision };
+  const beside = {
+    entered: message.entries.length > 0,
+    decision: asObject(asObject(response).result).decision,
+    unquoted: quotedDigest(asObject(response)) === undefined,
+  };
   const request = checkRequest(message.request, observedAt ?? scene.raw.receivedAt, scene, beside);
   if ("code" in request) return request;
   const answer = response === undefined ? undefined : checkAnswer(asObject(response), request, scene, message.request);

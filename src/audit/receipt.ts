@@ -1,5 +1,5 @@
 import { Pairing } from "../decode/pairing.js";
-import type { Header } from "../evidence/frame.js";
+import { type FrameParts, type Header, parseHeader } from "../evidence/frame.js";
 import type { Fact, Reading, SignatureCheck } from "../model/fact.js";
 import type { Raw } from "../model/raw.js";
 import type { Policy } from "../model/session.js";
@@ -39,6 +39,18 @@ export function headerOf({ raw, facts, context }: Reading, policy: Policy): stri
   return JSON.stringify(header);
 }
 
+/** A stored record, ready to be read again. */
+export interface Receipt {
+  header: Header;
+  raw: Raw;
+}
+
+/** Undefined if there is no header to read the record by. */
+export function receiptOf(frame: Omit<FrameParts, "salt"> | undefined): Receipt | undefined {
+  const header = frame && parseHeader(frame.header);
+  return header && { header, raw: rawOf(header, frame.bytes) };
+}
+
 export function rawOf(header: Header, bytes: Buffer): Raw {
   const { stream, position, sender, key, file, line, host, labels, resendable, encoding, context = {} } = header;
   const origin = { stream, position, sender, key, file, line, host, labels };
@@ -67,10 +79,10 @@ export class Rereader {
 
   constructor(private readonly keyring: Keyring) {}
 
-  read(header: Header, bytes: Buffer): Reading {
-    const log = header.context?.log ?? header.stream;
+  read(raw: Raw): Reading {
+    const log = raw.context?.log ?? raw.origin.stream;
     const pairing = this.#pairings.get(log) ?? new Pairing();
     this.#pairings.set(log, pairing);
-    return read(rawOf(header, bytes), pairing, this.keyring);
+    return read(raw, pairing, this.keyring);
   }
 }

@@ -1,14 +1,12 @@
-import type { Header } from "../evidence/frame.js";
 import type { Reading } from "../model/fact.js";
 import type { Policy } from "../model/session.js";
 import type { Keyring } from "./check/keyring.js";
 import { foldRecord } from "./fold.js";
 import { PackedPairs } from "./packed-pairs.js";
-import { asReceived, Rereader } from "./receipt.js";
+import { asReceived, type Receipt, Rereader } from "./receipt.js";
 import { newBook, newSession, Workbench } from "./workbench.js";
 
-const ignore = () => {};
-const blank = (sessionId: string) => new Workbench(newSession(sessionId), newBook(), ignore);
+const blank = (sessionId: string) => new Workbench(newSession(sessionId), newBook());
 
 /** Folds one session's stored records again: as they were judged on receipt, and with the keys at hand now. */
 export class Replay {
@@ -24,7 +22,7 @@ export class Replay {
     keyring: Keyring,
     private readonly policy: Policy,
   ) {
-    this.received = new Workbench(newSession(sessionId), { ...newBook(), pairs: this.#pairs[0] }, ignore);
+    this.received = new Workbench(newSession(sessionId), { ...newBook(), pairs: this.#pairs[0] });
     this.#reader = new Rereader(keyring);
   }
 
@@ -33,8 +31,8 @@ export class Replay {
   }
 
   /** Returns what the record says about this session. */
-  take(number: number, header: Header, bytes: Buffer): Reading {
-    const reading = this.#reader.read(header, bytes);
+  take(number: number, { header, raw }: Receipt): Reading {
+    const reading = this.#reader.read(raw);
 
     const then = header.policy ?? {};
     const now: Policy = {
@@ -53,7 +51,7 @@ export class Replay {
   #fork(): Workbench {
     const { session, book } = this.received;
     this.#pairs[1] = this.#pairs[0].clone();
-    return new Workbench(structuredClone(session), { pairs: this.#pairs[1], memos: new Map(book.memos) }, ignore);
+    return new Workbench(structuredClone(session), { pairs: this.#pairs[1], memos: new Map(book.memos) });
   }
 
   #fold(bench: Workbench, number: number, { raw, facts, repeatMark, context }: Reading, policy: Policy): Reading {

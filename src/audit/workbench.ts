@@ -44,13 +44,14 @@ export class Workbench {
   constructor(
     readonly session: Session,
     readonly book: Book,
-    private readonly take: (event: SessionEvent) => void,
+    /** Absent where only the verdict and the rows are wanted. */
+    readonly take?: (event: SessionEvent) => void,
     readonly rules: RuleSettings = {},
   ) {}
 
   readonly emit = (event: SessionEvent): void => {
     event.source ??= this.session.source;
-    this.take(event);
+    this.take?.(event);
   };
 
   pair(key: string): Pair {

@@ -2,6 +2,7 @@
 import { CommanderError } from "commander";
 import { EXIT } from "../app/verify/report.js";
 import { reasonOf } from "../model/errors.js";
+import { limitInlining } from "./compiler.js";
 import { terminalLog } from "./output.js";
 import { program } from "./program.js";
 
@@ -16,6 +17,8 @@ process.on("uncaughtException", (error) => {
   terminalLog.error(reasonOf(error));
   process.exit(EXIT.error);
 });
+
+limitInlining();
 
 try {
   await program.parseAsync();

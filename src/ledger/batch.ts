@@ -17,10 +17,11 @@ import type { Event, FindingEvent } from "../model/event.js";
 import type { Raw } from "../model/raw.js";
 import type { Summary } from "../model/session.js";
 import { addPartitions, BlockWriter, type Location } from "./blocks.js";
-import { compress } from "./compression.js";
+import { compressAside } from "./compression.js";
 import { CopyRows } from "./copy-rows.js";
 import type { Sql } from "./database.js";
 import type { StoredSession } from "./sessions.js";
+import { TrailRuns } from "./trails.js";
 
 /** A record on its way into one or more trails. */
 export interface Unstored {
@@ -106,7 +107,7 @@ export class Batch {
       return undefined;
     }
     const texts = this.events.map((event) => JSON.stringify(event));
-    const eventsBody = compress(Buffer.from(`[${texts.join()}]`));
+    const eventsBody = compressAside(Buffer.from(`[${texts.join()}]`));
     const owners = new Set(this.events.flatMap((event) => ownerOf(event) ?? []));
     if (this.#trails.size + owners.size + quarantined === 0) await addPartitions(sql, this.time);
     const [{ id = 0 } = {}] = await sql.query<{ id?: number }>("select nextval('ledger.batch_ids') as id");
@@ -154,7 +155,7 @@ export class Batch {
   #inOrder = () => [...this.#trails].sort(([a], [b]) => a.key - b.key);
 
   async #writeTrails(sql: Sql, batch: number, summaries: Map<StoredSession, Summary>) {
-    const rows = new CopyRows("ledger.records (session_key, batch, n, block, slot, digest, sealed, chain_head)");
+    const runs = new TrailRuns();
     const findings = new CopyRows(
       "ledger.findings (session_key, record, at, count, rule, episode, change, severity, request_id, description)",
     );
@@ -164,13 +165,10 @@ export class Batch {
     for (const [stored, trail] of this.#inOrder()) {
       const { head, sealed = false } = summaries.get(stored) ?? {};
       let n = stored.records - trail.length;
+      const locations = trail.map(({ location }) => location as Location);
+      runs.add({ sessionKey: stored.key, batch, first: n + 1, sealed, head }, locations);
       for (const { location, finding: event, trails = 1 } of trail) {
-        const last = ++n === stored.records;
-        rows.row().bigint(stored.key).bigint(batch).integer(n).integer(location?.block).integer(location?.slot);
-        rows
-          .hex(location?.digest)
-          .boolean(last ? sealed : undefined)
-          .hex(last ? head : undefined);
+        n++;
         if (trails > 1)
           shared.row().bigint(stored.key).bigint(batch).integer(n).integer(location?.block).integer(location?.slot);
         if (!event) continue;
@@ -182,7 +180,7 @@ export class Batch {
       const { records, session } = stored;
       hashes.push(anchorHash({ session_id: session.id, records, trail: stored.trail, head: head ?? null, sealed }));
     }
-    await rows.send(sql);
+    await runs.send(sql);
     await findings.send(sql);
     await shared.send(sql);
     return { tags: Buffer.from(tags, "hex"), hashes };

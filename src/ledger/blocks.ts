@@ -6,7 +6,7 @@ import { CopyRows } from "./copy-rows.js";
 import type { Database, Sql } from "./database.js";
 
 /** Small enough that reading one scattered session stays quick, large enough to compress well. */
-const BLOCK_BYTES = 64 * 1024;
+const BLOCK_BYTES = 128 * 1024;
 const SALTS_AT_ONCE = 256;
 
 export interface Location {
@@ -15,9 +15,9 @@ export interface Location {
   digest: string;
 }
 
-/** Packs one batch's records into blocks: each frame after its length. Full blocks compress off the main thread. */
+/** Packs one batch's records into blocks: each frame after its length. */
 export class BlockWriter {
-  readonly #bodies: Promise<Buffer>[] = [];
+  readonly #bodies: Buffer[] = [];
   #block = Buffer.alloc(0);
   #length = 0;
   #slots = 0;
@@ -25,10 +25,8 @@ export class BlockWriter {
 
   add(header: string, bytes: Buffer): Location {
     const size = frameLength({ header, bytes });
-    if (this.#length + 4 + size > this.#block.length) {
-      this.#close();
-      this.#block = Buffer.allocUnsafe(Math.max(BLOCK_BYTES, 4 + size));
-    }
+    if (this.#length + 4 + size > BLOCK_BYTES) this.#close();
+    if (4 + size > this.#block.length) this.#block = Buffer.allocUnsafe(Math.max(BLOCK_BYTES, 4 + size));
     if (this.#salts.length === 0) this.#salts = randomBytes(SALT_BYTES * SALTS_AT_ONCE);
     const salt = this.#salts.subarray(0, SALT_BYTES);
     this.#salts = this.#salts.subarray(SALT_BYTES);
@@ -41,7 +39,7 @@ export class BlockWriter {
   async send(sql: Sql, batch: number, receivedAt: number): Promise<void> {
     this.#close();
     const rows = new CopyRows("ledger.blocks (received_at, batch, block, body)");
-    for (const [block, body] of (await Promise.all(this.#bodies)).entries()) {
+    for (const [block, body] of this.#bodies.entries()) {
       rows.row().time(receivedAt).bigint(batch).integer(block).bytes(body);
     }
     await rows.send(sql);

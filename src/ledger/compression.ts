@@ -1,16 +1,18 @@
 import { promisify } from "node:util";
-import { brotliCompress, brotliDecompressSync, constants } from "node:zlib";
-
-const compressOffThread = promisify(brotliCompress);
+import { brotliCompress, brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 
 /** Far above any block or batch of events. A stored body is not trusted to be small. */
 const MAX_EXPANDED_BYTES = 500 * 1024 * 1024;
 
-export const compress = (bytes: Buffer): Promise<Buffer> =>
-  compressOffThread(bytes, {
-    chunkSize: Math.max(bytes.length >> 1, 1024),
-    params: { [constants.BROTLI_PARAM_QUALITY]: 1, [constants.BROTLI_PARAM_SIZE_HINT]: bytes.length },
-  });
+const optionsFor = ({ length }: Buffer) => ({
+  chunkSize: Math.max(length >> 1, 1024),
+  params: { [constants.BROTLI_PARAM_QUALITY]: 1, [constants.BROTLI_PARAM_SIZE_HINT]: length },
+});
+
+/** For a block. Handing one to another thread takes longer than this, and a megabyte for as long as it waits there. */
+export const compress = (bytes: Buffer): Buffer => brotliCompressSync(bytes, optionsFor(bytes));
+
+export const compressAside = (bytes: Buffer): Promise<Buffer> => promisify(brotliCompress)(bytes, optionsFor(bytes));
 
 export const expand = (body: Buffer): Buffer =>
-  brotliDecompressSync(body, { chunkSize: 96 * 1024, maxOutputLength: MAX_EXPANDED_BYTES });
+  brotliDecompressSync(body, { chunkSize: 160 * 1024, maxOutputLength: MAX_EXPANDED_BYTES });

@@ -11,7 +11,7 @@ export async function* framesAt<Place extends RecordPlace>(sql: Sql, places: Pla
   const rows = await sql.query<RecordRow & { index: number }>(
     `select (w.place - 1)::integer as index, r.batch, r.block, r.slot
      from unnest($1::text[], $2::integer[]) with ordinality as w(id, n, place),
-       lateral (select r.* from ledger.sessions s join ledger.records r on r.session_key = s.key and r.n = w.n
+       lateral (select r.* from ledger.sessions s cross join ledger.record_at(s.key, w.n) r
          where s.id = w.id offset 0) r
      order by r.batch, r.block, r.slot`,
     [places.map(({ sessionId }) => sessionId), places.map(({ record }) => record)],

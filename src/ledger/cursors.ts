@@ -195,8 +195,8 @@ export async function batchCount(database: Pick<Database, "query">): Promise<num
 /** The batch that holds a session's first record; undefined if the ledger has no such session. */
 export async function firstBatchOf(database: Database, sessionId: string): Promise<number | undefined> {
   const [row] = await database.query<{ seq: number }>(
-    `select coalesce((select b.seq from ledger.records r join ledger.batches b on b.id = r.batch
-       where r.session_key = s.key order by r.n limit 1), 0) as seq from ledger.sessions s where id = $1`,
+    `select coalesce((select b.seq from ledger.trails r join ledger.batches b on b.id = r.batch
+       where r.session_key = s.key order by r.first limit 1), 0) as seq from ledger.sessions s where id = $1`,
     [sessionId],
   );
   return row?.seq;

@@ -106,7 +106,7 @@ export async function tablesWithOrphans(sql: Sql): Promise<string[]> {
        where not exists (select from ledger.${parent} p where ${link}))`;
   const rows = await sql.query<{ name: string }>(
     [
-      ...["records", "steps", "findings"].map((table) => orphans(table, "sessions", "p.key = t.session_key")),
+      ...["trails", "steps", "findings"].map((table) => orphans(table, "sessions", "p.key = t.session_key")),
       `select 'steps' where exists (select from ledger.steps, unnest(array[agent_key, host_key]) as actor
          where actor is not null and not exists (select from ledger.step_actors where id = actor))`,
       orphans("blocks", "batches", "p.id = t.batch"),
@@ -177,7 +177,7 @@ export const recordPages = (sql: Sql, sessionKeys: number[]) =>
   pages<RecordRow>(
     sql,
     `select session_key, batch, n, block, slot, encode(digest, 'hex') as digest, sealed, encode(chain_head, 'hex') as head
-     from ledger.records where session_key = any($1::bigint[]) order by batch, session_key, n`,
+     from ledger.records where session_key = any($1::bigint[]) order by batch, session_key, first, n`,
     [sessionKeys],
     4000,
   );
@@ -249,9 +249,9 @@ async function readBlocks(sql: Sql, rows: RecordRow[], from: number): Promise<Ma
 
 /** The number of the session's last record in the log's first `size` batches; 0 if there is none. */
 export async function lastAnchoredRecord(sql: Sql, sessionKey: number, size: number): Promise<number> {
-  const [row] = await sql.query<{ n: number }>(
-    `select n from ledger.records r where session_key = $1 and (select seq from ledger.batches where id = r.batch) < $2
-     order by n desc limit 1`,
+  const [row] = await sql.query<{ n: number | null }>(
+    `select max(n) as n from ledger.records where session_key = $1 and first = (select first from ledger.trails t
+       where session_key = $1 and (select seq from ledger.batches where id = t.batch) < $2 order by first desc limit 1)`,
     [sessionKey, size],
   );
   return row?.n ?? 0;

@@ -4,7 +4,7 @@ import type { Database } from "./database.js";
 const EVIDENCE = [
   "batches",
   "blocks",
-  "records",
+  "trails",
   "events",
   "quarantine",
   "findings",
@@ -43,7 +43,7 @@ const DUTIES = {
       grant usage on sequence ledger.batch_ids to ${name};
       grant execute on function ledger.add_partitions, ledger.name_ids to ${name};
       grant select on all tables in schema ledger to ${name};
-      grant insert on ledger.batches, ledger.blocks, ledger.records, ledger.events, ledger.quarantine, ledger.findings,
+      grant insert on ledger.batches, ledger.blocks, ledger.trails, ledger.events, ledger.quarantine, ledger.findings,
         ledger.notices, ledger.log_nodes, ledger.checkpoints, ledger.released, ledger.stream_marks, ledger.set_aside,
         ledger.shared_records, ledger.lone_events to ${name};
       grant update on ledger.head, ledger.log_head to ${name};

@@ -1,3 +1,5 @@
+import { LRUCache } from "lru-cache";
+
 // Removes from free text what it quotes of other texts. Comparing words, and not characters, sees through a change of
 // case, spacing or escaping. The time is linear in the length of all the texts.
 
@@ -5,14 +7,23 @@ const CUT = "[CONTENT]";
 /** Scripts that are written without spaces are compared letter by letter. */
 const WORD =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]|[^\P{L}\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}][\p{L}\p{N}]*|\p{N}[\p{L}\p{N}]*/gu;
+/** The same for a text that is all ASCII, and several times faster. */
+const ASCII_WORD = /[A-Za-z0-9]+/g;
+const BEYOND_ASCII = /[\u0080-\uffff]/;
 /** So many words in a row are not in both texts by chance. */
 const PHRASE_WORDS = 4;
 /** Words are compared by their start, so that a quotation that was cut short still matches. */
 const STEM_LENGTH = 8;
 const SHORTEST_LONE_VALUE = 6;
 
-/** An escaped line break or tab parts words as the character itself would. The text keeps its length. */
-const wordsOf = (text: string) => text.replace(/\\[nrt]/g, "  ").matchAll(WORD);
+function forEachWord(text: string, visit: (word: string, start: number) => void): void {
+  // An escaped line break or tab parts words as the character itself would. The text keeps its length.
+  const spaced = text.replace(/\\[nrt]/g, "  ");
+  const pattern = BEYOND_ASCII.test(spaced) ? WORD : ASCII_WORD;
+  pattern.lastIndex = 0;
+  for (let found = pattern.exec(spaced); found; found = pattern.exec(spaced)) visit(found[0], found.index);
+}
+
 const stemOf = (word: string) => word.slice(0, STEM_LENGTH).toLowerCase();
 /** Such as a key, an account number or a password. */
 const isUnusual = (word: string) => word.length >= 16 || (word.length >= 6 && /\d|.\p{Lu}/u.test(word));
@@ -25,12 +36,16 @@ interface Run {
   telling: boolean;
 }
 
-export function withoutQuotations(text: string, sources: Iterable<string>): string {
-  const words = [...wordsOf(text)].map(({ 0: word, index }) => ({
-    word,
-    start: index,
-    end: index + word.length,
-  }));
+/** A Guardian gives the same few reasons again and again. */
+const indexes = new LRUCache<string, ReturnType<typeof indexOf>>({
+  maxSize: 32 * 1024,
+  sizeCalculation: (_, text) => text.length + 1,
+  memoMethod: (text) => indexOf(text),
+});
+
+function indexOf(text: string) {
+  const words: { word: string; start: number; end: number }[] = [];
+  forEachWord(text, (word, start) => words.push({ word, start, end: start + word.length }));
   const stems = words.map(({ word }) => stemOf(word));
   const runs = new Map<string, Run[]>();
   for (const [first, { word, end }] of words.entries()) {
@@ -44,7 +59,11 @@ export function withoutQuotations(text: string, sources: Iterable<string>): stri
       same.push({ first, length, telling });
     }
   }
+  return { words, runs };
+}
 
+export function withoutQuotations(text: string, sources: Iterable<string>): string {
+  const { words, runs } = indexes.memo(text);
   const quoted = new Uint8Array(words.length);
   const seen = new Set<string>();
   const mark = (stemsInRow: string[], whole: boolean) => {
@@ -55,14 +74,15 @@ export function withoutQuotations(text: string, sources: Iterable<string>): stri
     for (const { first, length, telling } of found) if (telling || whole) quoted.fill(1, first, first + length);
   };
   for (const source of sources) {
-    let recent: string[] = [];
+    const recent: string[] = [];
     let count = 0;
-    for (const [word] of wordsOf(source)) {
+    forEachWord(source, (word) => {
       const stem = stemOf(word);
       count++;
-      recent = runs.has(stem) ? [...recent.slice(1 - PHRASE_WORDS), stem] : [];
+      if (!runs.has(stem)) recent.length = 0;
+      else if (recent.push(stem) > PHRASE_WORDS) recent.shift();
       for (let length = 1; length <= recent.length; length++) mark(recent.slice(-length), false);
-    }
+    });
     if (count === recent.length && (count > 1 || source.length >= SHORTEST_LONE_VALUE)) mark(recent, true);
   }
 
@@ -93,8 +113,9 @@ export const withoutQuotedSpeech = (text: string): string =>
   text.replace(IN_MARKS, (passage) => (THREE_WORDS.test(passage) ? CUT : passage));
 
 /** Every string and number within a value, without the names of its members. */
-export function* textsIn(value: unknown): Generator<string> {
-  if (typeof value === "string") yield value;
-  else if (typeof value === "number") yield String(value);
-  else if (typeof value === "object" && value !== null) for (const inner of Object.values(value)) yield* textsIn(inner);
+export function textsIn(value: unknown, found: string[] = []): string[] {
+  if (typeof value === "string") found.push(value);
+  else if (typeof value === "number") found.push(String(value));
+  else if (typeof value === "object" && value !== null) for (const inner of Object.values(value)) textsIn(inner, found);
+  return found;
 }

@@ -67,7 +67,7 @@ function edits(request: JsonObject, { redactions = [], parameter_overrides: over
 function removedTexts(slot: Slot): string[] {
   const held = at(slot);
   const { provenance: _, ...rest } = asObject(held);
-  return [...textsIn(isObject(held) && "value" in held ? rest : held)];
+  return textsIn(isObject(held) && "value" in held ? rest : held);
 }
 
 /** The request's payload as the Guardian wanted it seen. Undefined if any of its modifications cannot be applied. */
@@ -107,7 +107,7 @@ export function redactedPayload(request: JsonObject, modifications: Json): JsonO
       ? members.map(([, inner]) => inner)
       : Object.fromEntries(members.map(([key, inner]) => [scrubName(key), inner]));
   };
-  const texts = [...textsIn(payload)];
+  const texts = textsIn(payload);
   const isTooLarge = lengthOf(texts) > MAX_PAYLOAD_LENGTH || texts.length * lengthOf(removed) > MAX_COMPARED_CHARACTERS;
   return isTooLarge ? undefined : asObject(rebuild(payload));
 }

@@ -114,14 +114,18 @@ const provenanceLength = ({ provenance_id, origin, source_id, derived_from = [] 
  * Undefined when `decision` is not one of the five. `reasoning` loses what stands in quotation marks and, given the
  * envelope of the `request`, whatever else it quotes of that.
  */
-export function summariseDecision(result: JsonObject, request?: JsonObject): DecisionSummary | undefined {
+export function summariseDecision(
+  result: JsonObject,
+  request?: JsonObject,
+  summary?: RequestSummary,
+): DecisionSummary | undefined {
   const decision = DECISIONS.find((known) => known === result.decision);
   if (decision === undefined) return undefined;
   return {
     decision,
     reasoning: asProse(result.reasoning, MAX_PROSE_LENGTH, (text) =>
       request
-        ? withoutQuotedSpeech(withoutQuotations(text, contentTexts(request, result)))
+        ? withoutQuotedSpeech(withoutQuotations(text, contentTexts(request, result, summary)))
         : withoutQuotedPassages(text),
     ),
     reason_codes: nonEmpty(asLabels(result.reason_codes)),
@@ -134,12 +138,14 @@ export function summariseDecision(result: JsonObject, request?: JsonObject): Dec
 }
 
 /** The texts of a request and its modifications, but for the names that are exported in any case. */
-function* contentTexts(request: JsonObject, result: JsonObject): Generator<string> {
-  const exported = new Set(textsIn(summariseRequest(String(request.method), asObject(request.params))));
+function contentTexts(
+  request: JsonObject,
+  result: JsonObject,
+  summary = summariseRequest(String(request.method), asObject(request.params)),
+): string[] {
+  const exported = new Set(textsIn(summary));
   const { modified_content, parameter_overrides } = asObject(result.modifications);
-  for (const text of textsIn([payloadOf(request), modified_content, parameter_overrides])) {
-    if (!exported.has(text)) yield text;
-  }
+  return textsIn([payloadOf(request), modified_content, parameter_overrides]).filter((text) => !exported.has(text));
 }
 
 const summariseAsk = (details: JsonObject): DecisionSummary["ask"] => ({

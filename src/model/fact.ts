@@ -47,7 +47,7 @@ export interface CheckedRequest extends CheckedMessage {
   /** The JSON-RPC id, in a form that tells 1 from "1". */
   rpcId: string;
   hmacKeyId?: string;
-  /** SHA-256 of the signed bytes, which an answer under a public key quotes. */
+  /** SHA-256 of the signed bytes, which an answer under a public key quotes. Empty if none will. */
   signedDigest: string;
   requestHash: string;
   /** The content of this request's entry under the Python recipe. */

@@ -130,8 +130,11 @@ describe("verification and bundles", () => {
 
   test("see a stored record that is gone, and say what the ledger lacks", async () => {
     const session = odd[0].sessionId;
-    const where = `session_key = (select key from ledger.sessions where id = '${session}') and n = 2`;
-    await query(ledger.url, `update ledger.records set slot = slot + 10000 where ${where}`);
+    const where = `session_key = (select key from ledger.sessions where id = '${session}') and first = 1`;
+    // The high byte of the second record's slot.
+    const moveTo = (byte) =>
+      query(ledger.url, `update ledger.trails set entries = set_byte(entries, 38, ${byte}) where ${where}`);
+    await moveTo(100);
     expect((await api.get("verification", { session })).session.faults[0]).toMatchObject({
       code: "record_missing",
       record: 2,
@@ -143,7 +146,7 @@ describe("verification and bundles", () => {
     expect((await api.get("content", { session, request: session }, auditor)).attempts[0].withheld).toBe(
       "not_in_ledger",
     );
-    await query(ledger.url, `update ledger.records set slot = slot - 10000 where ${where}`);
+    await moveTo(0);
 
     const nobody = { session: "nobody" };
     expect((await api.get("verification", nobody)).session.faults[0].code).toBe("no_such_session");
@@ -158,7 +161,7 @@ describe("verification and bundles", () => {
     const flip = () =>
       query(
         ledger.url,
-        `update ledger.records set sealed = not sealed
+        `update ledger.trails set sealed = not sealed
          where sealed is not null and session_key = (select key from ledger.sessions where id = $1)`,
         [session],
       );
@@ -183,8 +186,8 @@ describe("verification and bundles", () => {
     const remove = (end: "min" | "max") =>
       query(
         ledger.url,
-        `with own as (select r.* from ledger.records r join ledger.sessions on key = session_key where id = $1)
-         delete from ledger.records where (session_key, n) in (select session_key, ${end}(n) from own group by 1)`,
+        `with own as (select r.* from ledger.trails r join ledger.sessions on key = session_key where id = $1)
+         delete from ledger.trails where (session_key, first) in (select session_key, ${end}(first) from own group by 1)`,
         [session],
       );
     await remove("max");
@@ -355,14 +358,14 @@ describe("load", () => {
 
   test("a verification whose client goes is ended, and the next one works", async () => {
     const parameters = { session: odd[1].sessionId };
-    await whileLocked("ledger.records", async () => {
+    await whileLocked("ledger.trails", async () => {
       const client = new AbortController();
       fetch(addressOf(worker.url, "verification", parameters), { ...bearing(reader), signal: client.signal }).catch(
         () => {},
       );
-      await eventually(() => blockedOn("ledger.records"), "the verification to wait");
+      await eventually(() => blockedOn("ledger.trails"), "the verification to wait");
       client.abort();
-      await eventually(async () => (await blockedOn("ledger.records")) === 0, "the verification to be cancelled");
+      await eventually(async () => (await blockedOn("ledger.trails")) === 0, "the verification to be cancelled");
     });
     expect((await api.get("verification", parameters)).passed).toBe(true);
   });

@@ -174,10 +174,7 @@ describe("an erased session", () => {
     for (const { batch, body } of await sql.query<any>("table ledger.events")) {
       const edited = JSON.stringify(edit(eventsOf(body)) ?? eventsOf(body));
       if (edited === JSON.stringify(eventsOf(body))) continue;
-      await sql.query("update ledger.events set body = $2 where batch = $1", [
-        batch,
-        await compress(Buffer.from(edited)),
-      ]);
+      await sql.query("update ledger.events set body = $2 where batch = $1", [batch, compress(Buffer.from(edited))]);
     }
   };
 
@@ -211,7 +208,12 @@ describe("an erased session", () => {
       "notice_altered",
       id,
     ],
-    ["a digest changed", "update ledger.records set digest = sha256('') where n = 2", "anchor_mismatch", id],
+    [
+      "a digest changed",
+      "update ledger.trails set entries = overlay(entries placing sha256('') from 41) where first = 1",
+      "anchor_mismatch",
+      id,
+    ],
     ["the erased session called verified", "update ledger.sessions set verdict = 'verified'", "derived_mismatch", id],
     ["another session called erased", "update ledger.sessions set verdict = 'erased'", "derived_mismatch", other],
     ["a hold removed", "delete from ledger.notices where name = 'hold_added'", "notice_altered"],

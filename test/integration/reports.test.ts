@@ -293,7 +293,7 @@ describe("agbom", () => {
     expect((await getReport(database, { agent: "nobody" })).erased_sessions).toBe(1);
 
     await database.query(
-      "update ledger.records set digest = sha256('other') where session_key = (select key from ledger.sessions where id = 'idle')",
+      "update ledger.trails set entries = decode(regexp_replace(encode(entries, 'hex'), '(.{8}).{64}', '\\1' || repeat('a', 64), 'g'), 'hex') where session_key = (select key from ledger.sessions where id = 'idle')",
     );
     expect(notesOf(await getInventory(database, { session: "idle" }))).toEqual(["record_missing"]);
   });

@@ -18,10 +18,12 @@ import {
   verified,
   verifiedAfter,
 } from "../support/custody.js";
-import { editBlocks } from "../support/forger.js";
+import { editBlocks, withoutRecord } from "../support/forger.js";
 import { fileOf, storageFaults } from "../support/ledger.js";
 
-const [old, held, straddling, fresh] = ["OUTDATED", "HELD", "STRADDLING", "FRESH"].map((canary) => ended(marked(canary)));
+const [old, held, straddling, fresh] = ["OUTDATED", "HELD", "STRADDLING", "FRESH"].map((canary) =>
+  ended(marked(canary)),
+);
 const active = marked("ACTIVE");
 const began = Date.now();
 const ago = (days: number) => dayOf(began - days * DAY_MS);
@@ -156,7 +158,7 @@ test.each<[string, any, string, typeof fresh]>([
     "record_altered",
     straddling,
   ],
-  ["an expired record's digest removed", "delete from ledger.records where n = 2", "record_missing", old],
+  ["an expired record's digest removed", withoutRecord(2), "record_missing", old],
 ])("%s is broken", async (_, tamper, fault, session) => {
   for (const sessionIds of [undefined, [session!.sessionId]]) {
     const report = await verifiedAfter(root, roles.worker.dataDir, tamper, { sessionIds });

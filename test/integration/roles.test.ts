@@ -10,7 +10,7 @@ import { freshTopic, services } from "../support/services.js";
 const EVIDENCE = {
   batches: "leaf",
   blocks: "body",
-  records: "digest",
+  trails: "entries",
   events: "body",
   quarantine: "bytes",
   findings: "rule",

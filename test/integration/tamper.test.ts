@@ -17,6 +17,7 @@ import {
   rewriteSession,
   type Stored,
   signWithAnotherKey,
+  withoutRecord,
 } from "../support/forger.js";
 import {
   checkingWith,
@@ -167,7 +168,19 @@ const MATRIX: [name: string, tamper: Tamper, all: string, session?: string][] = 
     ),
     "1 derived_mismatch",
   ],
-  ["a record's row removed", script(`delete from ledger.records where n = 2 and ${OF_VICTIM}`), "1 record_missing"],
+  ["a record's row removed", script(withoutRecord(2, OF_VICTIM)), "1 record_missing"],
+  [
+    "bytes added to a run of records",
+    script(`update ledger.trails set entries = entries || '\\x01'::bytea where first = 1 and ${OF_VICTIM}`),
+    "1 record_missing",
+  ],
+  [
+    "an empty run of records added",
+    script(
+      `insert into ledger.trails select session_key, batch, 100000, null, null, '' from ledger.trails where first = 1 and ${OF_VICTIM}`,
+    ),
+    "1 record_missing",
+  ],
   ["the blocks removed", script("truncate ledger.blocks"), "1 record_missing"],
   ["a finding's row removed", script(`delete from ledger.findings where ${OF_VICTIM}`), "1 finding_altered"],
   ...EDITS.flatMap(([name, edit, fault]): typeof MATRIX => [
@@ -339,7 +352,7 @@ describe("garbage in a column", () => {
   const UNCHECKED =
     /^(sessions\.(revision|due_at|last_stream|state)|steps\.(state|marks|traits|counted)|head\.resent|log_head\.(signed_at|sent_size|sent_at))$/;
   const TABLES =
-    "batches blocks records events quarantine findings notices log_nodes checkpoints sessions steps head log_head";
+    "batches blocks trails events quarantine findings notices log_nodes checkpoints sessions steps head log_head";
 
   test("is broken, and never a crash", async () => {
     const url = await tampered(

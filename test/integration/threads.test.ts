@@ -38,6 +38,10 @@ test("what threads ingest is what one thread rebuilds", async () => {
       .map(({ session_id, verdict, faults }) => [session_id, verdict, faults.map(({ code }) => code).sort()])
       .sort();
   expect(await verdicts("--all")).toEqual(await verdicts(file));
+  const [one, three] = await Promise.all(
+    [1, 3].map((count) => withThreads(count, ["verify", "--all", "--json", ...ledger.args])),
+  );
+  expect(three.json).toEqual(one.json);
 });
 
 test("a handshake that comes after thousands of steps changes the outcome of them all", async () => {

@@ -1,6 +1,7 @@
 // What a superuser can do to a ledger with the source code at hand, and without the signing keys.
 import { randomBytes } from "node:crypto";
 import { sha256Hex } from "../../src/acs/chain.js";
+import { receiptOf } from "../../src/audit/receipt.js";
 import { Replay } from "../../src/audit/replay.js";
 import { summarise } from "../../src/audit/summary.js";
 import { anchorHash, formatLeaf, groupRoots, sessionTag } from "../../src/evidence/anchor.js";
@@ -14,6 +15,7 @@ import type { Sql } from "../../src/ledger/database.js";
 import { recordPages, withFrames } from "../../src/ledger/evidence.js";
 import { storeCheckpoint } from "../../src/ledger/log.js";
 import { Books } from "../../src/ledger/steps.js";
+import { TrailRuns } from "../../src/ledger/trails.js";
 import { checkingWith, KEY } from "./ledger.js";
 
 export interface Stored {
@@ -34,7 +36,7 @@ export async function editBlocks(sql: Sql, edit: (frame: string) => string): Pro
   for (const { batch, block, body } of await sql.query<any>("select * from ledger.blocks")) {
     const frames = framesOf(body).map((frame) => Buffer.from(edit(frame.toString("latin1")), "latin1"));
     const lengthOf = ({ length }: Buffer) => Buffer.from(length.toString(16).padStart(8, "0"), "hex");
-    const edited = await compress(Buffer.concat(frames.flatMap((frame) => [lengthOf(frame), frame])));
+    const edited = compress(Buffer.concat(frames.flatMap((frame) => [lengthOf(frame), frame])));
     await sql.query("update ledger.blocks set body = $3 where batch = $1 and block = $2", [batch, block, edited]);
   }
 }
@@ -52,7 +54,7 @@ export async function rewriteSession(sql: Sql, id: string, edit: (records: Store
   const records = edit([...before]);
   const findings = await sql.query<any>("delete from ledger.findings where session_key = $1 returning *", [key]);
   await sql.script(
-    `delete from ledger.records where session_key = ${key}; delete from ledger.steps where session_key = ${key}`,
+    `delete from ledger.trails where session_key = ${key}; delete from ledger.steps where session_key = ${key}`,
   );
 
   const replay = new Replay(id, checkingWith(KEY.secret).keyring, {});
@@ -65,13 +67,12 @@ export async function rewriteSession(sql: Sql, id: string, edit: (records: Store
       await sql.query("insert into ledger.findings select * from json_populate_record(null::ledger.findings, $1)", [
         row,
       ]);
-    } else replay.take(index + 1, JSON.parse(record.header), Buffer.from(record.text));
+    } else replay.take(index + 1, receiptOf({ header: record.header, bytes: Buffer.from(record.text) })!);
     const { sealed, head } =
       records[index + 1]?.batch === record.batch ? ({} as any) : summarise(replay.received.session);
-    await sql.query(
-      "insert into ledger.records values ($1, $2, $3, $4, $5, decode($6, 'hex'), $7, decode($8, 'hex'))",
-      [key, record.batch, index + 1, block, slot, digest, sealed, head],
-    );
+    const run = new TrailRuns();
+    run.add({ sessionKey: key, batch: record.batch, first: index + 1, sealed, head }, [{ block, slot, digest }]);
+    await run.send(sql);
   }
 
   const bench = replay.received;
@@ -97,9 +98,19 @@ async function addBlock(sql: Sql, { batch, header, text }: Stored) {
   return { ...location, block };
 }
 
+/** SQL that takes the record `n` out of its run, in every session that meets the condition. */
+export const withoutRecord = (n: number, condition = "true") => `
+  create temp table cut on commit drop as select * from ledger.trails
+    where ${condition} and first <= ${n} and ${n} < first + length(entries) / 36;
+  delete from ledger.trails where (session_key, first) in (select session_key, first from cut);
+  insert into ledger.trails select * from (
+    select session_key, batch, first, null::boolean, null::bytea, substring(entries for 36 * (${n} - first)) as entries from cut
+    union all select session_key, batch, ${n + 1}, sealed, chain_head, substring(entries from 36 * (${n + 1} - first) + 1) from cut
+  ) parts where entries <> ''`;
+
 export async function removeSession(sql: Sql, id: string): Promise<void> {
   const key = await keyOf(sql, id);
-  for (const table of ["records", "steps", "findings", "memos"]) {
+  for (const table of ["trails", "steps", "findings", "memos"]) {
     await sql.query(`delete from ledger.${table} where session_key = $1`, [key]);
   }
   await sql.query("delete from ledger.sessions where key = $1", [key]);

@@ -1,7 +1,7 @@
 import canonicalize from "canonicalize";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { canonical, canonicalBothWays, canonicalWith } from "../../src/acs/canonical.js";
+import { canonical, canonicalAround } from "../../src/acs/canonical.js";
 import type { Json, JsonObject } from "../../src/acs/json.js";
 import { MAX_DEPTH } from "../../src/acs/strict-json.js";
 
@@ -33,14 +33,12 @@ function expectSameBytes(holder: JsonObject, name = "signature"): void {
   const whole = canonicalize(holder);
   const without = canonicalize(rest);
   // Compared as booleans, because a diff of two very long strings takes minutes.
-  const bothWays = canonicalBothWays(holder, name);
+  const withMember = canonicalAround(holder, name);
   expect({
     canonical: canonical(holder) === whole,
-    whole: bothWays.whole === whole,
-    without: bothWays.without === without,
-    given: canonicalWith(holder, name, canonicalize(member)) === whole,
-    leftOut: canonicalWith(holder, name, undefined) === without,
-  }).toEqual({ canonical: true, whole: true, without: true, given: true, leftOut: true });
+    given: withMember(canonicalize(member)) === whole,
+    leftOut: withMember() === without,
+  }).toEqual({ canonical: true, given: true, leftOut: true });
 }
 
 describe("canonical text is that of canonicalize", () => {
@@ -58,7 +56,7 @@ describe("canonical text is that of canonicalize", () => {
   it("with a member's text replaced or added", () => {
     fc.assert(
       fc.property(object, value, (holder, signature) => {
-        expect(canonicalWith(holder, "signature", canonical(signature))).toBe(canonicalize({ ...holder, signature }));
+        expect(canonicalAround(holder, "signature")(canonical(signature))).toBe(canonicalize({ ...holder, signature }));
       }),
       seeded,
     );

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { canonical, canonicalBothWays, canonicalWith } from "../../src/acs/canonical.js";
+import { canonical, canonicalAround } from "../../src/acs/canonical.js";
 import { entryContent, entryHash, GENESIS, recipeEntry, sha256Hex } from "../../src/acs/chain.js";
 import { deriveSessionKey, hmacValue } from "../../src/acs/hmac.js";
 import { isStep } from "../../src/acs/protocol.js";
@@ -12,7 +12,7 @@ const sample = (name: string) => readFileSync(publicData("acs", "samples", name)
 
 function signedText(envelope: any): string {
   const holder = "params" in envelope ? "params" : "result";
-  return canonicalWith(envelope, holder, canonicalBothWays(envelope[holder], "signature").without);
+  return canonicalAround(envelope, holder)(canonicalAround(envelope[holder], "signature")());
 }
 
 describe.skipIf(!hasPublicData)("upstream's vectors", () => {

@@ -83,11 +83,11 @@ async function eraseBodies(database: Database, id: string, all: Set<string>): Pr
   }
   await inTransactions(database, [...batches], async (sql, [batch, n]) => {
     const kept = without(await eventsBody(sql, batch), (body) => withoutSessions(eventsOf(body), all));
-    if (kept) await rewriteEvents(sql, id, batch, n, await compress(Buffer.from(JSON.stringify(kept))));
+    if (kept) await rewriteEvents(sql, id, batch, n, compress(Buffer.from(JSON.stringify(kept))));
   });
   await inTransactions(database, blocks, async (sql, block) => {
     const kept = without(await blockBody(sql, block), (body) => withoutFrames(body, block.slots));
-    if (kept) await rewriteBlock(sql, id, block, await compress(kept));
+    if (kept) await rewriteBlock(sql, id, block, compress(kept));
   });
   return unopened;
 }

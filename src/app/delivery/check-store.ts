@@ -70,7 +70,7 @@ async function checkRole(ledger: Database): Promise<Outcome | undefined> {
   if (await canAlterEvidence(ledger)) {
     return warning('It could change evidence. "acs-trail migrate --worker-role" sets up one that cannot.');
   }
-  const [role] = await ledger.query<{ may: boolean }>("select has_table_privilege('ledger.records', 'insert') as may");
+  const [role] = await ledger.query<{ may: boolean }>("select has_table_privilege('ledger.trails', 'insert') as may");
   return role?.may
     ? ok("It can add evidence, and cannot change or remove it.")
     : fault('It cannot add evidence. Run "acs-trail migrate --worker-role" for it, as the database\'s owner.');

@@ -1,5 +1,5 @@
 import { Keyring } from "../../audit/check/keyring.js";
-import { Rereader } from "../../audit/receipt.js";
+import { Rereader, rawOf } from "../../audit/receipt.js";
 import { OWN_SENDER } from "../../evidence/frame.js";
 import type { Sql } from "../../ledger/database.js";
 import { findPair, findSession, type SessionPlace } from "../../ledger/lookups.js";
@@ -30,7 +30,9 @@ export interface FoundStep {
 export function factReader(sessionId: string): (record: TrailRecord) => Fact[] {
   const reader = new Rereader(new Keyring());
   return ({ header, bytes }) =>
-    header.sender === OWN_SENDER ? [] : reader.read(header, bytes).facts.filter((fact) => fact.sessionId === sessionId);
+    header.sender === OWN_SENDER
+      ? []
+      : reader.read(rawOf(header, bytes)).facts.filter((fact) => fact.sessionId === sessionId);
 }
 
 export async function findStep(sql: Sql, ids: StepQuery): Promise<FoundStep | undefined> {

@@ -7,18 +7,29 @@ import { Waker } from "../waking.js";
 import { claims, type PostedJob, type PostedRaw, SLICE_RECORDS, type SliceRead, sliceOf } from "./job.js";
 
 /** A thread takes a moment and some memory to start, which a small input would not repay. */
-const START_AFTER_BYTES = 2 * 1024 * 1024;
+const START_AFTER_BYTES = 3 * 1024 * 1024;
 /** Each adds about 60 MB, and one thread has to fold what they all read. */
 const USUAL_THREADS = 2;
 const THREAD_LIMITS = { maxYoungGenerationSizeMb: 24, maxOldGenerationSizeMb: 256 };
 /** A large record is left to the main thread, so that only one heap ever holds one. */
 const MAX_RECORD_BYTES = 256 * 1024;
+const LISTS_AHEAD = 4;
 const BUFFER_BYTES = 2 * 1024 * 1024;
 
 interface Job {
+  id: number;
   raws: Raw[];
-  answers: SliceRead[];
+  bytes: SharedArrayBuffer;
+  claimed: Int32Array;
+  /** How many slices no thread has read yet. */
+  open: number;
 }
+
+/**
+ * Joins in, and resolves when all is read. For as long as `hasOtherWork`, this thread is left to that, and the others
+ * do the reading.
+ */
+type Finish = (hasOtherWork?: () => boolean) => Promise<void>;
 
 /**
  * Reads records ahead of their turn, on other threads as well as this one. Only a record that needs nothing from its
@@ -38,36 +49,49 @@ export class Readers {
     private readonly threads = Math.min(availableParallelism(), USUAL_THREADS),
   ) {}
 
-  /** Lets other threads begin. The function returned joins in, and resolves when all is read. It must be called. */
-  start(all: Raw[]): (() => Promise<void>) | undefined {
+  /** Lets other threads begin. The function returned must be called. */
+  start(all: Raw[]): Finish | undefined {
     if (!this.#isWorthIt(all)) return undefined;
     const jobs = Array.from(fitted(all), (raws) => this.#post(raws));
-    return async () => {
-      for (const finish of jobs) await finish();
+    return async (hasOtherWork = () => false) => {
+      for (const job of jobs) {
+        await this.#waitFor(job, hasOtherWork);
+        for (const slice of claims(job.claimed, job.raws.length)) {
+          for (const raw of sliceOf(job.raws, slice)) raw.ahead = readAlone(raw, this.keyring);
+          job.open--;
+        }
+        await this.#waitFor(job, () => true);
+        this.#jobs.delete(job.id);
+        this.#spare.push(job.bytes);
+      }
     };
   }
 
-  /** Other threads read each list while the caller works on the one before. */
-  async *ahead<List extends Raw[]>(input: AsyncIterable<List>): AsyncGenerator<List> {
+  /** Other threads read the next lists while the caller works on one. */
+  async *ahead<List>(input: AsyncIterable<List>, rawsOf: (list: List) => Raw[]): AsyncGenerator<List> {
     const lists = input[Symbol.asyncIterator]();
     const after = (earlier: Promise<unknown>) => {
       const next = earlier
         .then(() => lists.next())
-        .then(({ done, value }) => (done ? undefined : { raws: value, finish: this.start(value) }));
+        .then(({ done, value }) => (done ? undefined : { value, finish: this.start(rawsOf(value)) }));
       // A failure is met in its turn, after what came before it.
       next.catch(() => {});
       return next;
     };
-    let current = after(Promise.resolve());
-    let next = after(current);
+    let last = after(Promise.resolve());
+    const coming = [last];
     try {
-      for (let list = await current; list; list = await current) {
-        [current, next] = [next, after(next)];
+      for (let list = await coming.shift(); list; list = await coming.shift()) {
+        const depth = list.finish ? LISTS_AHEAD : 1;
+        while (coming.length < depth) {
+          last = after(last);
+          coming.push(last);
+        }
         await list.finish?.();
-        yield list.raws;
+        yield list.value;
       }
     } finally {
-      void next.finally(() => lists.return?.()).catch(() => {});
+      void last.finally(() => lists.return?.()).catch(() => {});
     }
   }
 
@@ -85,8 +109,12 @@ export class Readers {
       workerData: this.keyring.keys,
       resourceLimits: THREAD_LIMITS,
     });
-    thread.on("message", (answer: SliceRead) => {
-      this.#jobs.get(answer.id)?.answers.push(answer);
+    thread.on("message", ({ id, slice, readings }: SliceRead) => {
+      const job = this.#jobs.get(id);
+      if (!job) return;
+      const read: (Raw["ahead"] | null)[] = JSON.parse(readings);
+      for (const [index, raw] of sliceOf(job.raws, slice).entries()) raw.ahead = read[index] ?? undefined;
+      job.open--;
       this.#answered.wake();
     });
     thread.on("error", () => {
@@ -98,7 +126,7 @@ export class Readers {
     return thread;
   }
 
-  #post(raws: Raw[]): () => Promise<void> {
+  #post(raws: Raw[]): Job {
     const bytes = this.#spare.pop() ?? new SharedArrayBuffer(BUFFER_BYTES);
     const target = new Uint8Array(bytes);
     let end = 0;
@@ -109,28 +137,15 @@ export class Readers {
     });
     const claimed = new Int32Array(new SharedArrayBuffer(4));
     const message: PostedJob = { id: ++this.#lastId, claimed, bytes, raws: JSON.stringify(posted) };
-    const job: Job = { raws, answers: [] };
+    const job: Job = { id: message.id, raws, bytes, claimed, open: Math.ceil(raws.length / SLICE_RECORDS) };
     this.#jobs.set(message.id, job);
     for (const thread of this.#threads ?? []) thread.postMessage(message);
-    return async () => {
-      await this.#finish(job, claimed);
-      this.#jobs.delete(message.id);
-      this.#spare.push(bytes);
-    };
+    return job;
   }
 
-  async #finish({ raws, answers }: Job, claimed: Int32Array): Promise<void> {
-    let open = Math.ceil(raws.length / SLICE_RECORDS);
-    for (const slice of claims(claimed, raws.length)) {
-      for (const raw of sliceOf(raws, slice)) raw.ahead = readAlone(raw, this.keyring);
-      open--;
-    }
+  async #waitFor(job: Job, mayWait: () => boolean): Promise<void> {
     // The wait has a timer, which keeps the process alive: the threads do not.
-    while (answers.length < open && this.#threads?.length) await this.#answered.wait(1000);
-    for (const { slice, readings } of answers) {
-      const read: (Raw["ahead"] | null)[] = JSON.parse(readings);
-      for (const [index, raw] of sliceOf(raws, slice).entries()) raw.ahead = read[index] ?? undefined;
-    }
+    while (job.open > 0 && this.#threads?.length && mayWait()) await this.#answered.wait(1000);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Audited } from "../../audit/audited.js";
+import { receiptOf } from "../../audit/receipt.js";
 import { anchorHash, parseLeaf } from "../../evidence/anchor.js";
 import { type BundleLine, framePartsOf } from "../../evidence/bundle.js";
 import type { Checkpoint } from "../../evidence/checkpoint.js";
@@ -26,7 +27,9 @@ export class BundledSession extends TrailAudit {
     const parts = framePartsOf(line);
     if (!parts) return false;
     const digest = digestOf(writeFrame(Buffer.alloc(frameLength(parts)), parts));
-    if (!this.add(digest, parts)) this.faults.add("record_altered", this.latest);
+    const receipt = receiptOf(parts);
+    this.add(digest, receipt);
+    if (!receipt) this.faults.add("record_altered", this.latest);
     return true;
   }
 

@@ -3,24 +3,16 @@ import { summarise } from "../../audit/summary.js";
 import { hasVerdict } from "../../audit/verdict.js";
 import { anchorHash, sessionTag } from "../../evidence/anchor.js";
 import type { Custody } from "../../evidence/custody.js";
-import { digestOf, EMPTY_TRAIL, splitFrame } from "../../evidence/frame.js";
+import { digestOf, EMPTY_TRAIL } from "../../evidence/frame.js";
 import type { Sql } from "../../ledger/database.js";
-import {
-  type FindingRow,
-  findingRows,
-  type RecordRow,
-  recordPages,
-  type SessionRow,
-  stepPages,
-  withFrames,
-} from "../../ledger/evidence.js";
+import { type FindingRow, findingRows, type SessionRow, stepPages } from "../../ledger/evidence.js";
 import { isStepOf, type StoredStep } from "../../ledger/steps.js";
 import type { FindingEvent } from "../../model/event.js";
 import type { Fault } from "../../model/verdict.js";
 import type { Checking } from "../checking.js";
 import { Absences } from "./absences.js";
 import type { ExpectedAnchors } from "./expected-anchors.js";
-import { type StoredAnchor, storedAnchors } from "./stored-anchors.js";
+import { type StoredRecord, storedRecords } from "./stored-records.js";
 import { standsAlone, TrailAudit } from "./trail.js";
 
 export interface SessionContext {
@@ -47,11 +39,10 @@ export async function auditStoredSessions(rows: SessionRow[], context: SessionCo
   const { sql } = context;
   const sessions = new Map(rows.map((row) => [row.key, new StoredSessionAudit(row, context)]));
   const keys = [...sessions.keys()];
-  for await (const records of recordPages(sql, keys)) {
-    const anchors = await storedAnchors(sql, records, ({ session_key: key }) => sessions.get(key)?.tag ?? "");
-    for await (const [record, frame] of withFrames(sql, records)) {
-      sessions.get(record.session_key)?.checkRecord(record, frame, anchors.get(record));
-    }
+  const lists = storedRecords(sql, keys, (key) => sessions.get(key)?.tag ?? "");
+  const rawsOf = (list: StoredRecord[]) => list.flatMap(({ receipt }) => receipt?.raw ?? []);
+  for await (const records of context.checking.readers?.ahead(lists, rawsOf) ?? lists) {
+    for (const record of records) sessions.get(record.row.session_key)?.checkRecord(record);
     context.onRecords(records.length);
   }
   for await (const steps of stepPages(sql, keys))
@@ -83,13 +74,13 @@ class StoredSessionAudit {
     this.#absences = new Absences(row.id, context.custody, context.signed, this.#trail.faults);
   }
 
-  checkRecord(record: RecordRow, frame: Buffer | undefined, stored: StoredAnchor | undefined): void {
+  checkRecord({ row: record, frame, receipt, anchor: stored }: StoredRecord): void {
     const trail = this.#trail;
     if (record.n !== this.#lastNumber + 1) trail.faults.add("record_missing", { record: this.#lastNumber + 1 });
     this.#lastNumber = record.n;
     const kept = this.#absences.note(trail.coverage.records + 1, frame !== undefined) ? frame : undefined;
-    const readable = trail.add(record.digest, kept && splitFrame(kept));
-    if (kept && (!readable || digestOf(kept) !== record.digest)) trail.faults.add("record_altered", trail.latest);
+    trail.add(record.digest, kept && receipt);
+    if (kept && (!receipt || digestOf(kept) !== record.digest)) trail.faults.add("record_altered", trail.latest);
     if (kept && this.#absences.erasure) this.#derived("a record after the session's erasure", undefined, record.n);
     if (record.sealed === null) {
       if (record.head !== null) this.#derived("a record's chain head", undefined, record.n);

@@ -1,8 +1,9 @@
 import { type Audited, type Coverage, conclude, type SubagentClaims } from "../../audit/audited.js";
+import type { Receipt } from "../../audit/receipt.js";
 import { Replay } from "../../audit/replay.js";
 import { assess } from "../../audit/verdict.js";
 import type { Anchor } from "../../evidence/anchor.js";
-import { EMPTY_TRAIL, extendTrail, type FrameParts, OWN_SENDER, parseHeader } from "../../evidence/frame.js";
+import { EMPTY_TRAIL, extendTrail, OWN_SENDER } from "../../evidence/frame.js";
 import { FAULTS, type Fault, type FaultCode, verdictOf } from "../../model/verdict.js";
 import type { Checking } from "../checking.js";
 import { FaultList } from "./fault-list.js";
@@ -41,33 +42,31 @@ export class TrailAudit {
     this.replay = new Replay(sessionId, keyring, policy);
   }
 
-  /** Returns false if the record has no header to read it by. */
-  add(digest: string, frame: FrameParts | undefined): boolean {
+  add(digest: string, receipt: Receipt | undefined): void {
     const record = ++this.coverage.records;
     this.trail = extendTrail(this.trail, digest);
     this.latest = { record };
-    const header = frame && parseHeader(frame.header);
-    if (!header) return false;
+    if (!receipt) return;
+    const { header, raw } = receipt;
     if (header.sender === OWN_SENDER) {
-      this.findings.set(record, Buffer.from(frame.bytes));
-      return true;
+      this.findings.set(record, Buffer.from(raw.bytes));
+      return;
     }
     if (header.digest_only) {
       this.digestsOnly ??= { code: "records_erased", count: 0, record };
       this.digestsOnly.count++;
-      return true;
+      return;
     }
     const { coverage } = this;
     coverage.firstReceivedAt = Math.min(coverage.firstReceivedAt ?? header.received_at, header.received_at);
     coverage.lastReceivedAt = Math.max(coverage.lastReceivedAt ?? header.received_at, header.received_at);
-    const { facts, raw } = this.replay.take(record, header, frame.bytes);
+    const { facts } = this.replay.take(record, receipt);
     this.latest.where = raw.origin;
     for (const fact of facts) {
       this.claims.note(fact);
       this.latest.requestId ??= fact.kind === "exchange" ? fact.request.requestId : fact.requestId;
       if (fact.kind === "exchange" && fact.request.subagent) this.subagents.add(fact.request.subagent.sessionId);
     }
-    return true;
   }
 
   /** The anchor that the records so far would have. */

@@ -1,7 +1,7 @@
-import { canonical, canonicalWith } from "../../acs/canonical.js";
+import { canonical, canonicalAround } from "../../acs/canonical.js";
 import { isHash } from "../../acs/chain.js";
 import { HMAC_ALGORITHM } from "../../acs/hmac.js";
-import { asObject, asString, isObject, type JsonObject } from "../../acs/json.js";
+import { asObject, asString, isObject, type Json, type JsonObject } from "../../acs/json.js";
 import { isPostQuantum } from "../../acs/post-quantum.js";
 import { HELLO, isStep, PING } from "../../acs/protocol.js";
 import { responseDeviations } from "../../acs/shapes/deviations.js";
@@ -30,7 +30,7 @@ export function checkAnswer(
   const body = envelope[member];
   if (!isObject(body)) return undefined;
 
-  const signedText = canonicalWith(envelope, member, canonicalWith(body, "signature", undefined));
+  const signedText = canonicalAround(envelope, member)(canonicalAround(body, "signature")());
   const { signature } = body;
   const time = request.undated ? undefined : request.time;
   const context = { sessionId: request.sessionId, time, fromGuardian: request.method !== PING };
@@ -56,8 +56,12 @@ function summariseResult(result: JsonObject, request: CheckedRequest, { flaw }: 
   if (request.method === HELLO) return { terms: summariseTerms(result) };
   if (!isStep(request.method)) return {};
   if (flaw === "duplicate_key" || request.flaw === "duplicate_key") return { ambiguous: true };
-  return { decision: summariseDecision(result, asked) };
+  return { decision: summariseDecision(result, asked, request.summary) };
 }
+
+/** The digest by which an answer names the request that it is for. */
+export const quotedDigest = ({ result, error }: JsonObject): Json | undefined =>
+  (isObject(result) ? result : asObject(asObject(error).data)).x_acs_lab_request_sha256;
 
 function bindingDefects(envelope: JsonObject, member: string, body: JsonObject, request: CheckedRequest): Defect[] {
   const mismatch = (what: string): Defect[] => [{ code: "binding_mismatch", detail: `Its ${what} differs.` }];
@@ -70,7 +74,7 @@ function bindingDefects(envelope: JsonObject, member: string, body: JsonObject, 
   ) {
     return mismatch("request_id");
   }
-  const digest = (member === "result" ? body : asObject(body.data)).x_acs_lab_request_sha256;
+  const digest = quotedDigest(envelope);
   if (digest !== undefined && digest !== request.signedDigest) return mismatch("x_acs_lab_request_sha256");
   const { algorithm, key_id: keyId } = asObject(body.signature);
   if (algorithm === HMAC_ALGORITHM && request.hmacKeyId !== undefined && asLabel(keyId) !== request.hmacKeyId) {

@@ -1,4 +1,4 @@
-import { canonical, canonicalBothWays, canonicalWith } from "../../acs/canonical.js";
+import { canonical, canonicalAround } from "../../acs/canonical.js";
 import { isHash, recipeEntry, sha256Hex } from "../../acs/chain.js";
 import { HMAC_ALGORITHM } from "../../acs/hmac.js";
 import { asObject, asString, type Json, type JsonObject } from "../../acs/json.js";
@@ -37,23 +37,27 @@ interface Beside {
   /** A step with its entries needs no recipe, unless it starts the session. */
   entered?: boolean;
   decision?: Json;
+  /** No answer quotes the request's digest. */
+  unquoted?: boolean;
 }
 
 export function checkRequest(
   envelope: JsonObject,
   seenAt: number,
   setting: Setting,
-  { entered, decision }: Beside = {},
+  { entered, decision, unquoted }: Beside = {},
 ): CheckedRequest | Problem {
   const params = asObject(envelope.params);
   const ids = checkIds(asObject(params.metadata).session_id, requestIdOf(params.request_id));
   if ("code" in ids) return ids;
 
   const method = asString(envelope.method) ?? "";
-  const { whole, without } = canonicalBothWays(params, "signature");
-  const signedText = canonicalWith(envelope, "params", without);
-  const signedDigest = sha256Hex(signedText);
-  const requestHash = sha256Hex(whole);
+  const withSignature = canonicalAround(params, "signature");
+  const withParams = canonicalAround(envelope, "params");
+  const signedText = withParams(withSignature());
+  const requestHash = sha256Hex(
+    withSignature(params.signature === undefined ? undefined : canonical(params.signature)),
+  );
   const needsRecipe = !entered || !isStep(method) || method === SESSION_START;
   const recipeContent = needsRecipe ? canonical(recipeEntry(method, params, requestHash)) : undefined;
   const signature = asObject(params.signature);
@@ -67,13 +71,13 @@ export function checkRequest(
     time: time ?? seenAt,
     undated: time === undefined || undefined,
     where: setting.where,
-    mark: markOf(`${signedDigest}${requestHash}${setting.flaw ?? ""}`),
+    mark: markOf(withParams(requestHash) + (setting.flaw ?? "")),
     signature: setting.keyring.check(params.signature, signedText, { sessionId: ids.sessionId, time }),
     flaw: setting.flaw,
     deviations: requestDeviations(envelope),
     rpcId: rpcIdOf(envelope.id),
     hmacKeyId: signature.algorithm === HMAC_ALGORITHM ? asLabel(signature.key_id) : undefined,
-    signedDigest,
+    signedDigest: unquoted ? "" : sha256Hex(signedText),
     requestHash,
     recipeContent: recipeContent && recipeContent.length <= MAX_RECIPE_CONTENT ? recipeContent : undefined,
     payloadBytes: Buffer.byteLength(signedText),

@@ -52,7 +52,7 @@ export function inventorySteps(sql: Sql, sessionKey: number, upTo?: Position): P
     `select request_id, at, record, method, decision, outcome, approval, signature, payload_bytes,
        (select to_json(r) from (
          select session_key, batch, n, block, slot, encode(digest, 'hex') as digest, sealed, encode(chain_head, 'hex') as head
-         from ledger.records where session_key = s.session_key and n = s.record) r) as stored
+         from ledger.record_at(s.session_key, s.record)) r) as stored
      from acs.steps s where ${where} order by at, record, pair, attempt`,
     where,
   );
