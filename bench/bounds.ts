@@ -35,13 +35,13 @@ function* openSessions() {
 }
 
 /** Its handshake is recorded last, so that every step is judged again. */
-function* oneSession(steps: number, payload: (index: number) => object) {
+function* oneSession(steps: number, payload: (index: number) => object, answer = (_index: number) => ({})) {
   const session = new SessionBuilder({ key: KEY });
   session.hello();
   const hello = drained(session);
   session.start();
   for (let index = 2; index < steps; index++) {
-    session.send("steps/toolCallRequest", { tool: { name: "shell" }, ...payload(index) });
+    session.send("steps/toolCallRequest", { tool: { name: "shell" }, ...payload(index) }, answer(index));
     yield* drained(session);
   }
   session.end();
@@ -65,10 +65,14 @@ function largest(index: number) {
   return valued(Object.fromEntries(members));
 }
 
+/** A held call's input is hashed too, and a reason is compared with all of it. */
+const halfHeld = (index: number) =>
+  index % 4 < 2 ? {} : { result: { decision: "ask", reasoning: "A call with a value of this size needs approval." } };
+
 const CASES: [name: string, messages: () => Iterable<Message>, sessions: number, verified: number][] = [
   [`${MANY.toLocaleString("en-US")} sessions that never end`, openSessions, MANY, 0],
   [`One session of ${MANY.toLocaleString("en-US")} steps`, () => oneSession(MANY, (index) => valued(index)), 1, 1],
-  [`${LARGE_RECORDS} records of 16 MB`, () => oneSession(LARGE_RECORDS + 2, largest), 1, 1],
+  [`${LARGE_RECORDS} records of 16 MB`, () => oneSession(LARGE_RECORDS + 2, largest, halfHeld), 1, 1],
 ];
 
 async function topicOf(messages: Iterable<Message>) {

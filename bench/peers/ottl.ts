@@ -4,6 +4,7 @@
 import { COMMON, DECISION_EVENTS, render, type Slot, type Source, STEP_EVENTS } from "./mapping.js";
 
 const MOST_ARGUMENTS = 3;
+const MOST_COMPONENTS = 10;
 
 const quoted = JSON.stringify;
 const held = (name: string) => `log.attributes["${name}"]`;
@@ -61,7 +62,11 @@ function enrichments(paths: string[]): string[] {
     const [holder = "", rest] = path.split(/(?:\[\]|\{\})\./);
     if (rest === undefined) return add(inBody(path));
     const items = inBody(holder);
-    if (path.includes("[]")) return add(`${items}[0]${keys(rest)}`, `${items} != nil and Len(${items}) > 0 and `);
+    if (path.includes("[]")) {
+      const item = (_: unknown, index: number) =>
+        add(`${items}[${index}]${keys(rest)}`, `${items} != nil and Len(${items}) > ${index} and `);
+      return Array.from({ length: path.includes("agbom.components") ? MOST_COMPONENTS : 1 }, item).flat();
+    }
     const values = 'log.cache["values"]';
     const each = (_: unknown, index: number) =>
       add(`${values}[${index}]${keys(rest)}`, `Len(${values}) > ${index} and `);
