@@ -33,5 +33,5 @@ export async function runPlain(load: Workload) {
     script("plain-worker.ts", { ...settings, databaseUrl: url }, env),
   ).finally(receiver.close);
   checkCounts("the plain build", ocsfFile, steps);
-  return { rate, cpu };
+  return { warmRate: rate, cpu };
 }

@@ -44,7 +44,7 @@ export function startJob(load: Workload, topic: string, database: Database, endp
   return { worker, ocsfFile, until };
 }
 
-/** Timed from the start of the process until both sinks have everything. */
+/** Timed from the start of the process until both sinks have everything; `warmRate`, from the first quarter on. */
 export async function runJob(load: Workload, { stored, sampled }: { stored?: Stored; sampled?: boolean } = {}) {
   const [topic, receiver] = [await load.topic(), await startSpanReceiver()];
   const each = (seconds: number) => microsecondsEach(seconds, load.steps);
@@ -57,8 +57,11 @@ export async function runJob(load: Workload, { stored, sampled }: { stored?: Sto
     const isDelivered = async () =>
       receiver.decisions() >= load.steps - load.wrapped &&
       (await countIn(database, DELIVERED)) >= takenBefore + load.records.length;
+    await until(() => receiver.decisions() >= load.steps / 4, "the first quarter");
+    const warm = { at: performance.now(), steps: receiver.decisions() };
     await until(isDelivered, "both sinks to have everything");
     const rate = (1000 * load.steps) / (performance.now() - started);
+    const warmRate = (1000 * (receiver.decisions() - warm.steps)) / (performance.now() - warm.at);
     const { user, system } = process.cpuUsage(ownBefore);
     const [cpu, kafka] = [each(cpuSeconds(worker.pid)), each(cpuSeconds(kafkaPid()) - kafkaBefore)];
     const { megabytes, growth } = memory();
@@ -72,7 +75,7 @@ export async function runJob(load: Workload, { stored, sampled }: { stored?: Sto
     const sample = sampled ? sampleOf(ocsfFile) : undefined;
     rmSync(ocsfFile);
     const costs = { cpu, postgres, together: cpu + postgres, kafka, receiver: (user + system) / load.steps };
-    return { rate, ...costs, megabytes, growth, tables: await bytesByTable(database), sample };
+    return { rate, warmRate, ...costs, megabytes, growth, tables: await bytesByTable(database), sample };
   }, stored?.database).finally(receiver.close);
 }
 

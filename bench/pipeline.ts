@@ -30,15 +30,16 @@ export async function job() {
   });
   compare("The whole job from Kafka; start-up included, but for the plain build and the floor", runs, {
     ...JOB_COLUMNS,
+    warmRate: "Steps/s after the first quarter",
     kafka: "Kafka, µs/step",
     receiver: "OTLP receiver, µs/step",
   });
   const whole = runs["acs-trail"]!;
   const storedShare = storage(whole, load);
   measuredRate = medianOf(whole, "rate");
-  const times = (name: string) => medianOf(whole, "rate") / medianOf(runs[name]!, "rate");
+  const times = (name: string, rate = "rate") => medianOf(whole, rate) / medianOf(runs[name]!, rate);
   atLeast("times the Collector's steps/s (the goal is 2)", times(COLLECTOR), 1);
-  atLeast("times the plain build's steps/s", times("Plain build"), 10);
+  atLeast("times the plain build's steps/s, both after warming up", times("Plain build", "warmRate"), 10);
   const cost = medianOf(whole, "together") / medianOf(runs.Floor!, "cpu");
   under("times the floor's CPU, worker and Postgres together (the goal is 2)", cost, 3);
   under("stored size, % of the input (the goal is 40)", storedShare, 60);

@@ -5,7 +5,7 @@ export const MAX_DEPTH = 512;
 /** A value of two bytes can take fifty times that in memory, so the size of a record is no bound by itself. */
 export const MAX_VALUES = 2_000_000;
 /** Writing a value's canonical text takes several times more again. */
-export const MAX_CANONICAL_VALUES = 500_000;
+export const MAX_CANONICAL_VALUES = 400_000;
 
 /** Why a text has no single canonical form, so that two readers could take it to say different things. */
 export type Flaw = "duplicate_key" | "invalid_utf8" | "lone_surrogate" | "number_out_of_range" | "inexact_integer";

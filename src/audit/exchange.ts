@@ -85,7 +85,8 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const pair = full ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : home;
   const attempt = earlier ?? newAttempt(request, record, isSound(exchange) ? undefined : markOf(origin.sender));
   const fresh = newFailures(bench, pair, () => {
-    if (!earlier) pair.attempts.push(attempt);
+    // Most pairs have one, and `push` would make room for seventeen.
+    if (!earlier) pair.attempts = pair.attempts.concat(attempt);
     updateAttempt(attempt, exchange, match);
     noteHost(attempt, origin.host);
     if (exchange.failure && !rejected) claimFailure(pair, exchange.failure, aboutOf(request, record));

@@ -114,7 +114,7 @@ function expectEnd(bench: Workbench, claim: FinalHead): void {
 
 function seenBefore(bench: Workbench, pair: Pair, mark: string): boolean {
   if (pair.resendMarks.includes(mark)) return true;
-  if (pair.resendMarks.push(mark) > MAX_RESEND_MARKS) pair.resendMarks.shift();
+  pair.resendMarks = pair.resendMarks.slice(1 - MAX_RESEND_MARKS).concat(mark);
   bench.changedPairs.add(pair);
   return false;
 }

@@ -1,7 +1,25 @@
-import { hash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
+import { isObject, type Json } from "../acs/json.js";
 
 /** A 96-bit digest by which a message is recognised when it comes again. It is not evidence. */
 export const markOf = (data: string | Uint8Array): string => hash("sha256", data, "base64url").slice(0, 16);
+
+/** The same whatever the order of members. It builds no text of the whole, which would take ten times its size. */
+export function markOfValue(whole: Json): string {
+  const digest = createHash("sha256");
+  const add = (value: Json | undefined): void => {
+    if (Array.isArray(value)) {
+      digest.update(`[${value.length},`);
+      for (const item of value) add(item);
+    } else if (isObject(value)) {
+      const names = Object.keys(value).sort();
+      digest.update(`{${JSON.stringify(names)}`);
+      for (const name of names) add(value[name]);
+    } else digest.update(`${JSON.stringify(value)},`);
+  };
+  add(whole);
+  return markOf(digest.digest());
+}
 
 const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 

@@ -12,7 +12,7 @@ const SEARCH_BYTES = 4 * LIMITS.bytes;
 const NEWLINE = Buffer.from("\n");
 
 /** Appends OCSF events to a JSON Lines file. An item is one line, with its newline. */
-export async function openOcsfFileSink(path: string, options: OcsfOptions): Promise<Sink<string>> {
+export async function openOcsfFileSink(path: string, options: OcsfOptions): Promise<Sink<Buffer>> {
   const fault = (error: unknown) => printable(`Cannot write OCSF events to ${path}: ${reasonOf(error)}`);
   const probe = () => withFile(path, "a+", async () => undefined).catch(fault);
   const problem = await probe();
@@ -20,8 +20,8 @@ export async function openOcsfFileSink(path: string, options: OcsfOptions): Prom
   return {
     name: "ocsf-file",
     limits: LIMITS,
-    encode: (event) => toOcsf(event, options).map((ocsf) => `${JSON.stringify(ocsf)}\n`),
-    sizeOf: (line) => Buffer.byteLength(line),
+    encode: (event) => toOcsf(event, options).map((ocsf) => Buffer.from(`${JSON.stringify(ocsf)}\n`)),
+    sizeOf: (line) => line.length,
     // Opened for each delivery, so that a file that was rotated away is not written to.
     send: (lines, bookmark) =>
       withFile(path, "a+", (file) => append(file, dirname(path), lines, bookmark)).then(
@@ -49,7 +49,7 @@ async function withFile<T>(path: string, flags: string, use: (file: FileHandle) 
 async function append(
   file: FileHandle,
   folder: string,
-  lines: string[],
+  lines: Buffer[],
   bookmark: string | undefined,
 ): Promise<string> {
   const stats = await file.stat({ bigint: true });
@@ -62,7 +62,7 @@ async function append(
   const { count, length } = linesPresent(tail, lines);
   let end = start + length;
   if (count < lines.length) {
-    await writeAll(file, continuation(tail, Buffer.from(lines.slice(count).join(""))));
+    await writeAll(file, continuation(tail, Buffer.concat(lines.slice(count))));
     end = (await file.stat()).size;
   }
   // A pipe or a terminal cannot be synced.
@@ -82,14 +82,14 @@ async function readTail(file: FileHandle, start: number, size: number): Promise<
 }
 
 /** How many of the first lines a delivery that was never recorded has written, and the bytes up to their end. */
-function linesPresent(tail: Buffer, lines: string[]): { count: number; length: number } {
+function linesPresent(tail: Buffer, lines: Buffer[]): { count: number; length: number } {
   let count = 0;
   let length = 0;
   for (const line of lines) {
-    const found = tail.indexOf(`\n${line}`, length);
+    const found = tail.indexOf(Buffer.concat([NEWLINE, line]), length);
     if (found < 0) break;
     count++;
-    length = found + Buffer.byteLength(line);
+    length = found + line.length;
   }
   return { count, length };
 }

@@ -12,7 +12,7 @@ const DAY_MS = 86_400_000;
 const STAMP = /^(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d\.\d{3}Z)$/;
 
 /** The OCSF file, renamed after the time of its last write once it is large or old enough. */
-export async function openFileSink(name: string, settings: FileSettings, context: SinkContext): Promise<Sink<string>> {
+export async function openFileSink(name: string, settings: FileSettings, context: SinkContext): Promise<Sink<Buffer>> {
   const { path, rotate_megabytes: megabytes, rotate_daily: isDaily, keep_files: keep } = settings;
   const rotates = isDaily || megabytes !== undefined;
   if (keep !== undefined && !rotates) throw new UserError("keep_files needs rotate_megabytes or rotate_daily.");
@@ -20,12 +20,12 @@ export async function openFileSink(name: string, settings: FileSettings, context
   if (!rotates) return file;
   const maxBytes = (megabytes ?? Number.POSITIVE_INFINITY) * 1024 * 1024;
 
-  function isDue({ size, mtime }: BigIntStats, lines: string[]): boolean {
+  function isDue({ size, mtime }: BigIntStats, lines: Buffer[]): boolean {
     const isOld = isDaily && Math.floor(mtime.getTime() / DAY_MS) < Math.floor(Date.now() / DAY_MS);
     return size > 0 && (isOld || lines.reduce((sum, line) => sum + file.sizeOf(line), Number(size)) > maxBytes);
   }
 
-  async function rotateIfDue(lines: string[], bookmark: string | undefined): Promise<void> {
+  async function rotateIfDue(lines: Buffer[], bookmark: string | undefined): Promise<void> {
     const stats = await stat(path, { bigint: true }).catch(() => undefined);
     // What follows the bookmark may be a delivery that a crash interrupted. It is finished in the same file.
     if (!stats?.isFile() || bookmark !== bookmarkAtEnd(stats) || !isDue(stats, lines)) return;

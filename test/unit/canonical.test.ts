@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest";
 import { canonical, canonicalAround } from "../../src/acs/canonical.js";
 import type { Json, JsonObject } from "../../src/acs/json.js";
 import { MAX_DEPTH } from "../../src/acs/strict-json.js";
+import { markOfValue } from "../../src/model/mark.js";
 
 const AWKWARD_KEYS = [
   ...["", "0", "1", "2", "10", "-1", "01", "4294967295", "__proto__", "toJSON", "constructor", "length"],
@@ -85,4 +86,18 @@ describe("canonical text is that of canonicalize", () => {
     const members = Object.fromEntries(keys.map((key, index) => [key, index]));
     expectSameBytes({ ...members, nested: members, signature: keys });
   });
+});
+
+it("two values have one mark only if they have one canonical text", () => {
+  const tiny = fc.jsonValue({ maxDepth: 2, stringUnit: fc.constantFrom("a", ",", "1", '"') });
+  const reordered = (json) => JSON.parse(canonical(json));
+  fc.assert(
+    fc.property(tiny, tiny, (one: any, other: any) => {
+      expect(markOfValue(reordered(one))).toBe(markOfValue(one));
+      expect(markOfValue(one) === markOfValue(other)).toBe(canonical(one) === canonical(other));
+    }),
+    seeded,
+  );
+  const alike = [[[1], 2], [[1, 2]], [1, 2], [12], ["1", 2], { 1: 2 }, { a: { b: 1 } }, { a: {}, b: 1 }, [], {}, [[]]];
+  expect(new Set(alike.map((json: any) => markOfValue(json))).size).toBe(alike.length);
 });

@@ -26,7 +26,7 @@ beforeEach(() => {
 });
 afterEach(() => rmSync(folder, { recursive: true }));
 
-const LINES = Array.from({ length: 12 }, (_, index) => `{"n":${index},"text":"é€"}\n`);
+const LINES = Array.from({ length: 12 }, (_, index) => Buffer.from(`{"n":${index},"text":"é€"}\n`));
 const open = (file = path) => openOcsfFileSink(file, { allowClass: 6002 });
 const content = (file = path) => readFileSync(file, "utf8");
 const text = (from: number, to: number) => LINES.slice(from, to).join("");

@@ -21,7 +21,7 @@ async function setUp(settings: object) {
       readdirSync(dir)
         .sort()
         .map((name) => readFileSync(join(dir, name), "utf8")),
-    async deliver(lines: string[], { isRecorded = true } = {}) {
+    async deliver(lines: Buffer[], { isRecorded = true } = {}) {
       const result: any = await sink.send(lines, bookmark);
       expect(result.status).toBe("delivered");
       if (isRecorded) bookmark = result.bookmark;
@@ -42,7 +42,7 @@ test("by day: a file is named after its last write", async () => {
   utimesSync(path, new Date(), new Date("2020-03-04T23:59:58Z"));
   await deliver([lines[1]]);
   expect(readdirSync(dir).sort()).toEqual(["ocsf-2020-03-04T23-59-58.000Z.jsonl", "ocsf.jsonl"]);
-  expect(contents()).toEqual(lines.slice(0, 2));
+  expect(contents()).toEqual(lines.slice(0, 2).map(String));
 });
 
 test("a delivery that a crash tore is finished once, wherever a rotation falls", async () => {
@@ -60,7 +60,7 @@ test("keep_files deletes the oldest of its own files, and no other", async () =>
   const { dir, lines, deliver, contents } = await setUp({ rotate_megabytes: 0.0001, keep_files: 2 });
   for (const name of ["abcd-2020-03-04T23-59-58.000Z.jsonl", "ocsf-1.jsonl"]) writeFileSync(join(dir, name), "other");
   for (const line of lines) await deliver([line]);
-  expect(contents()).toEqual(["other", "other", ...lines.slice(-3)]);
+  expect(contents()).toEqual(["other", "other", ...lines.slice(-3).map(String)]);
 });
 
 test("the probe writes nothing, and mistakes are reported at the start", async () => {

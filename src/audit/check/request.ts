@@ -52,9 +52,6 @@ export function checkRequest(
   if ("code" in ids) return ids;
 
   const method = asString(envelope.method) ?? "";
-  const summary = summariseRequest(method, params);
-  // First, so that the canonical text of a held call's input is garbage by the time the request's is made.
-  const traits = requestTraits(method, params, summary, decision);
   const withSignature = canonicalAround(params, "signature");
   const withParams = canonicalAround(envelope, "params");
   const signedText = withParams(withSignature());
@@ -65,6 +62,7 @@ export function checkRequest(
   const recipeContent = needsRecipe ? canonical(recipeEntry(method, params, requestHash)) : undefined;
   const signature = asObject(params.signature);
   const time = parseTime(params.timestamp);
+  const summary = summariseRequest(method, params);
   const request: CheckedRequest = {
     sessionId: ids.sessionId,
     requestId: ids.requestId,
@@ -84,7 +82,7 @@ export function checkRequest(
     recipeContent: recipeContent && recipeContent.length <= MAX_RECIPE_CONTENT ? recipeContent : undefined,
     payloadBytes: Buffer.byteLength(signedText),
     summary,
-    traits,
+    traits: requestTraits(method, params, summary, decision),
     exhibit: requestExhibit(method, params),
     uses: useMemos(method, asObject(params.payload), method === TOOL_CALL_RESULT ? undefined : summary.tool),
   };

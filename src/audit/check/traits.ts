@@ -1,7 +1,6 @@
-import { canonical } from "../../acs/canonical.js";
 import { asObject, isObject, type Json, type JsonObject } from "../../acs/json.js";
 import { SESSION_END, TOOL_CALL_REQUEST } from "../../acs/protocol.js";
-import { markOf, pairKey, shortMark } from "../../model/mark.js";
+import { markOf, markOfValue, pairKey, shortMark } from "../../model/mark.js";
 import type { RequestSummary } from "../../model/step.js";
 import { asLabel } from "../../model/text.js";
 import type { AnswerTraits, RequestTraits } from "../../model/traits.js";
@@ -40,7 +39,7 @@ function inputMark({ tool, operation = null, raw_command: command = null, argume
     return [name, value];
   });
   values.sort(([a], [b]) => (a < b ? -1 : 1));
-  return markOf(canonical([asObject(tool).name ?? null, operation, command, values]));
+  return markOfValue([asObject(tool).name ?? null, operation, command, values]);
 }
 
 const marksOf = (ids: (string | undefined)[]): string => ids.map((id) => (id ? shortMark(id) : "")).join("");
