@@ -155,6 +155,8 @@ create table ledger.sessions (
   last_at timestamptz,
   -- No later than when time alone would next change the session. It moves rarely, so that updates stay HOT.
   due_at timestamptz,
+  -- When the row was last written, by the database's clock. It moves once a day.
+  written_on date not null default (now() at time zone 'UTC')::date,
   records integer not null default 0,
   steps integer not null default 0,
   -- The sum of sessionEnd's totals. Null if it gave none, which is not zero.
@@ -171,6 +173,7 @@ create table ledger.sessions (
   state bytea
 ) with (fillfactor = 50, toast_tuple_target = 8160);
 create index sessions_due on ledger.sessions (due_at) where due_at is not null;
+create index sessions_written on ledger.sessions (written_on);
 
 -- What many steps share is stored once. Two workers that meet a new value at once both add it, so neither waits.
 create table ledger.step_kinds (

@@ -33,7 +33,7 @@ where name = 'hold_added';
 
 -- The first and last batch that hold anything of each session.
 create view ledger.session_spans as
-select s.id, s.key, s.sealed, s.due_at, first.seq as first_seq, first.received_at as first_received_at,
+select s.id, s.key, s.sealed, s.due_at, s.written_on, first.seq as first_seq, first.received_at as first_received_at,
   last.seq as last_seq, last.received_at as last_received_at
 from ledger.sessions s
 left join ledger.batches first on first.id =

@@ -30,7 +30,8 @@ export const claimsOn = (database: Database, day: string) =>
 export const activeSessionsSince = (database: Database, day: string) =>
   database.query<{ id: string; first_day: string }>(
     `select id, to_char(first_received_at at time zone 'UTC', 'YYYY-MM-DD') as first_day from ledger.session_spans
-     where (not sealed or due_at is not null) and last_received_at > now() - interval '24 hours'
+     where written_on >= (now() at time zone 'UTC')::date - 1
+       and (not sealed or due_at is not null) and last_received_at > now() - interval '24 hours'
        and first_received_at at time zone 'UTC' < $1::date + 1 and not ledger.is_erased(id) order by id`,
     [day],
   );

@@ -12,7 +12,8 @@ const BEGIN = `begin isolation level read committed;
   set local idle_in_transaction_session_timeout = '20s';
   set local lock_timeout = '25s';
   select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'`;
-const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only";
+/** The planner overrates the view of records, and would take longer to compile a query than to run it. */
+const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only; set local jit = off";
 
 const LOCK_NOT_AVAILABLE = "55P03";
 

@@ -91,7 +91,7 @@ export class SessionStore {
          first_at = to_timestamp(u."firstAt" / 1000), last_at = to_timestamp(u."lastAt" / 1000), steps = u.steps,
          reported_failures = u."reportedFailures", sealed = u.sealed,
          verdict = u.verdict, outcomes = u.outcomes, chain_head = decode(u.head, 'hex'),
-         state = substring($2::bytea from u.start for u.size)
+         written_on = default, state = substring($2::bytea from u.start for u.size)
        from json_to_recordset($1::text::json) as u(key bigint, revision bigint, records integer, trail text,
          "dueAt" float8, "lastStream" text, "agentId" text, "firstAt" float8, "lastAt" float8, steps integer,
          "reportedFailures" integer, sealed boolean, verdict text, outcomes text, head text, start integer, size integer)

@@ -344,13 +344,14 @@ describe("garbage in a column", () => {
     jsonb: ["'7'"],
     bigint: ["-7", "9223372036854775807"],
     boolean: ["not coalesce(@, false)"],
+    date: ["'infinity'"],
     uuid: ["gen_random_uuid()"],
     "double precision": ["'NaN'"],
     "timestamp with time zone": ["'infinity'", "'290000-01-01'", "'0001-01-01 BC'", "@ + interval '1 ms'"],
   };
   /** The workers' own bookkeeping, which is neither evidence nor a query's answer. */
   const UNCHECKED =
-    /^(sessions\.(revision|due_at|last_stream|state)|steps\.(state|marks|traits|counted)|head\.resent|log_head\.(signed_at|sent_size|sent_at))$/;
+    /^(sessions\.(revision|due_at|written_on|last_stream|state)|steps\.(state|marks|traits|counted)|head\.resent|log_head\.(signed_at|sent_size|sent_at))$/;
   const TABLES =
     "batches blocks trails events quarantine findings notices log_nodes checkpoints sessions steps head log_head";
 

@@ -1,7 +1,10 @@
+import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { INCIDENT_NAMES } from "../../src/simulate/traffic.js";
+import { apiClient } from "../support/api.js";
 import { scripted } from "../support/audit.js";
 import { acsTrail } from "../support/cli.js";
+import { serve } from "../support/http.js";
 import { fileOf, inBatches, KEY, Ledger, query, traffic } from "../support/ledger.js";
 
 // Large enough for threads to start, with records of every kind that they must leave alone among those that they read.
@@ -72,4 +75,21 @@ test("a handshake that comes after thousands of steps changes the outcome of the
     "unevaluated_method 4100",
   ]);
   await ledger.must("verify", "--all");
+});
+
+test("verifying a long session over the API leaves no thread behind", async () => {
+  const { lines, ids } = traffic({ sessions: 1, steps: 2500 });
+  const ledger = await Ledger.fresh();
+  await ledger.ingest(lines);
+  const token = (await ledger.run("tokens", "create", "analyst", "--rights", "read")).stdout.trim();
+  const worker = await serve([...ledger.args, "--port", "0"], { ACS_TRAIL_THREADS: "2" });
+  const api = await apiClient(worker.url, token);
+  const threadsAfterVerifying = async () => {
+    expect((await api.get("verification", { session: ids[0] })).passed).toBe(true);
+    return readdirSync(`/proc/${worker.pid}/task`).length;
+  };
+  const first = await threadsAfterVerifying();
+  await threadsAfterVerifying();
+  expect(await threadsAfterVerifying()).toBeLessThanOrEqual(first);
+  await worker.stop();
 });

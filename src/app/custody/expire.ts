@@ -31,7 +31,7 @@ export interface Expiry {
   kept: (StoredDay & { claims: Claim[] })[];
 }
 
-/** Drops whole days, each with one tombstone. No work grows with the records in a day. */
+/** Drops whole days, each with one tombstone. It reads the last two days' sessions, and no step or record. */
 export async function expire(database: Database, request: ExpiryRequest): Promise<Expiry> {
   const old = await daysOlderThan(database, request.days);
   const newest = old.at(-1)?.day;

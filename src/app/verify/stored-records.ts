@@ -6,7 +6,7 @@ import { type StoredAnchor, storedAnchors } from "./stored-anchors.js";
 
 /** A list keeps its records' whole blocks in memory, so both are bounded. */
 const LIST_BYTES = 1024 * 1024;
-const LIST_BLOCKS = 32;
+const LIST_BLOCK_BYTES = 5 * 1024 * 1024;
 
 /** What the ledger holds of one record. Nothing here has been checked. */
 export interface StoredRecord {
@@ -19,15 +19,15 @@ export interface StoredRecord {
 /** These sessions' records, in the order of their blocks, a few at a time. */
 export async function* storedRecords(sql: Sql, sessionKeys: number[], tagOf: (sessionKey: number) => string) {
   for await (const rows of recordPages(sql, sessionKeys)) {
-    let [list, bytes, blocks] = [[] as StoredRecord[], 0, 0];
+    let [list, bytes, blockBytes] = [[] as StoredRecord[], 0, 0];
     const anchors = await storedAnchors(sql, rows, ({ session_key: key }) => tagOf(key));
     for await (const [row, frame] of withFrames(sql, rows)) {
-      if (frame?.buffer !== list.at(-1)?.frame?.buffer) blocks++;
+      if (frame?.buffer !== list.at(-1)?.frame?.buffer) blockBytes += frame?.buffer.byteLength ?? 0;
       list.push({ row, frame, receipt: receiptOf(frame && splitFrame(frame)), anchor: anchors.get(row) });
       bytes += frame?.length ?? 0;
-      if (bytes < LIST_BYTES && blocks < LIST_BLOCKS) continue;
+      if (bytes < LIST_BYTES && blockBytes < LIST_BLOCK_BYTES) continue;
       yield list;
-      [list, bytes, blocks] = [[], 0, 0];
+      [list, bytes, blockBytes] = [[], 0, 0];
     }
     if (list.length > 0) yield list;
   }

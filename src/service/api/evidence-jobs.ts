@@ -34,8 +34,12 @@ const sql: Sql = {
   copy: readOnly,
 };
 
+/** A job starts no reading threads: they would outlive it, and take the cores that ingest needs. */
+const keysOf = async (config: Jobs["verify"]["input"]["config"]) =>
+  [await loadChecking({ ...config, threads: 1 }), await loadTrust(config.data_dir)] as const;
+
 async function verify({ config, sessionId, outside }: Jobs["verify"]["input"]): Promise<Verification> {
-  const [checking, trust] = [await loadChecking(config), await loadTrust(config.data_dir)];
+  const [checking, trust] = await keysOf(config);
   const report = await verifyLedger(sql, { sessionIds: [sessionId], checking, trust, outside });
   const { sessions, log, limits } = report;
   const session = sessions.find(({ session_id: id }) => id === sessionId);
@@ -46,7 +50,7 @@ async function verify({ config, sessionId, outside }: Jobs["verify"]["input"]): 
 }
 
 async function bundle({ config, fd, partial, ...wanted }: Jobs["bundle"]["input"]): Promise<Jobs["bundle"]["result"]> {
-  const [checking, trust] = [await loadChecking(config), await loadTrust(config.data_dir)];
+  const [checking, trust] = await keysOf(config);
   const caveats = new Set<BundleCaveat>();
   const log = { info() {}, warn: () => void caveats.add("left_out"), error() {} };
   const hash = createHash("sha256");
