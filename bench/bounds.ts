@@ -1,9 +1,11 @@
 // A worker on the inputs that would most make it grow: its peak memory, and whether its cost stays linear.
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import kafkajs from "kafkajs";
 import { MAX_CANONICAL_VALUES } from "../src/acs/strict-json.js";
 import { MAX_RECORD_BYTES } from "../src/model/raw.js";
 import { SessionBuilder } from "../src/simulate/session-builder.js";
+import { scratch } from "../test/support/cli.js";
 import { KEY, keyOption } from "../test/support/pipeline.js";
 import { freshTopic, services } from "../test/support/services.js";
 import { countIn, withDatabase } from "./database.js";
@@ -96,8 +98,10 @@ async function topicOf(messages: Iterable<Message>) {
 
 async function run(messages: Iterable<Message>, sessions: number, verified: number) {
   const [{ topic, records }, receiver] = [await topicOf(messages), await startSpanReceiver()];
-  const keys = keyOption();
-  process.env.ACS_TRAIL_IDLE_SECONDS = process.env.ACS_TRAIL_GRACE_SECONDS = "2";
+  const config = join(scratch(), "impatient.yaml");
+  writeFileSync(config, "idle_seconds: 2\ngrace_seconds: 2\n");
+  const keys = [...keyOption(), "--config", config];
+
   return withDatabase(async (database) => {
     const { worker, ocsfFile, until } = startJob({ keys } as Workload, topic, database, receiver.endpoint);
     const memory = watchMemory(worker.pid);
@@ -122,11 +126,7 @@ async function run(messages: Iterable<Message>, sessions: number, verified: numb
     const each = (from: number) =>
       (marks[from + 1]!.cpu - marks[from]!.cpu) / (marks[from + 1]!.taken - marks[from]!.taken);
     return { megabytes, slowdown: each(2) / each(0) };
-  }).finally(() => {
-    receiver.close();
-    delete process.env.ACS_TRAIL_IDLE_SECONDS;
-    delete process.env.ACS_TRAIL_GRACE_SECONDS;
-  });
+  }).finally(receiver.close);
 }
 
 export async function bounds() {

@@ -6,7 +6,7 @@ import { CopyRows } from "./copy-rows.js";
 import type { Database, Sql } from "./database.js";
 
 /** Small enough that reading one scattered session stays quick, large enough to compress well. */
-const BLOCK_BYTES = 128 * 1024;
+const BLOCK_BYTES = 80 * 1024;
 const SALTS_AT_ONCE = 256;
 
 export interface Location {
