@@ -114,6 +114,6 @@ it("keeps equal failure reports with no request id apart", () => {
 it("refuses an ACS message with more values than can be made canonical in bounded memory", () => {
   const record = (values: number) =>
     Buffer.from(JSON.stringify({ request: { jsonrpc: "2.0", params: { payload: Array(values).fill(0) } } }));
-  expect(decode({ bytes: record(499_000) }).messages).toMatchObject([{ kind: "exchange" }]);
-  expect(decode({ bytes: record(500_001) }).messages).toMatchObject([{ problem: { code: "too_dense" } }]);
+  expect(decode({ bytes: record(399_000) }).messages).toMatchObject([{ kind: "exchange" }]);
+  expect(decode({ bytes: record(400_001) }).messages).toMatchObject([{ problem: { code: "too_dense" } }]);
 });
