@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, openSync, readFileSync } from "node:fs";
-import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -27,18 +27,26 @@ beforeAll(async () => {
 });
 afterAll(() => rm(scratch, { recursive: true, force: true }));
 
+/** Of the working tree, so that changes are tested before they are committed. */
+async function copyOfTree(name: string): Promise<string> {
+  const copy = join(scratch, name);
+  const listed = await run("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: checkout });
+  for (const file of listed.split("\0")) {
+    if (file && existsSync(join(checkout, file))) await cp(join(checkout, file), join(copy, file));
+  }
+  return copy;
+}
+
+/** Packing builds, and must not rewrite the files that other tests are running. */
 async function tarball(): Promise<string> {
-  const printed = await npm(checkout, "pack", "--silent", "--pack-destination", scratch);
+  const copy = await copyOfTree("packed");
+  await symlink(join(checkout, "node_modules"), join(copy, "node_modules"));
+  const printed = await npm(copy, "pack", "--silent", "--pack-destination", scratch);
   return join(scratch, printed.trim().split("\n").at(-1)!);
 }
 
-/** A repository of the working tree, so that changes are tested before they are committed. */
 async function gitUrl(): Promise<string> {
-  const cwd = join(scratch, "repository");
-  const listed = await run("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: checkout });
-  for (const file of listed.split("\0")) {
-    if (file && existsSync(join(checkout, file))) await cp(join(checkout, file), join(cwd, file));
-  }
+  const cwd = await copyOfTree("repository");
   const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
   await run("git", ["init"], { cwd });
   await run("git", ["add", "."], { cwd });
