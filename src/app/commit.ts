@@ -3,13 +3,14 @@ import { review } from "../audit/findings.js";
 import { addNeeds, type Desk, foldRecord, type Needs, rejudgeAll } from "../audit/fold.js";
 import { headerOf } from "../audit/receipt.js";
 import type { RuleSettings } from "../audit/rules/rule.js";
-import { addWaitingNeeds, dueAt, type Patience, type Tick, tick } from "../audit/tick.js";
+import { addWaitingNeeds, dueAt, isPulseDue, type Patience, type Tick, tick } from "../audit/tick.js";
 import { newBook, newSession, Workbench } from "../audit/workbench.js";
 import { type Header, OWN_SENDER } from "../evidence/frame.js";
 import { Batch, type Unstored } from "../ledger/batch.js";
 import { ensurePartition } from "../ledger/blocks.js";
 import type { Database, Sql } from "../ledger/database.js";
 import { writeNotice } from "../ledger/notices.js";
+import { settlePulses } from "../ledger/pulse.js";
 import { SessionStore, type StoredSession } from "../ledger/sessions.js";
 import { thinStanding } from "../ledger/standing.js";
 import { Books } from "../ledger/steps.js";
@@ -118,7 +119,14 @@ export class Committer {
       }
       review(bench);
     }
-    if (work.tick) for (const id of ticking) tick(required(benches, id), work.tick.now, this.patience);
+    if (work.tick) {
+      const { now } = work.tick;
+      const due = ticking
+        .map((id) => required(locked, id))
+        .filter((one) => isPulseDue(one.session, now, this.patience));
+      await settlePulses(sql, due);
+      for (const id of ticking) tick(required(benches, id), now, this.patience);
+    }
     for (const stored of locked.values()) {
       const due = dueAt(stored.session, this.patience);
       const standing = work.tick ? undefined : stored.dueAt;

@@ -1,40 +1,56 @@
-import type { Burst, Session } from "../model/session.js";
+import { isStep, PING } from "../acs/protocol.js";
+import type { StepRow } from "../model/pair.js";
+import type { MaskedPings, Session } from "../model/session.js";
 
-// When a session's decisions failed, and when its pings were answered. Bursts only ever merge, so within the bounds
-// the result does not depend on order.
+// Which pings were answered between decision failures. A late record can add either, or take one back, so the answer
+// is worked out afresh from the rows as they stand, and cannot depend on the order in which they came.
 
 const BURST_GAP_MS = 60_000;
-const MAX_BURSTS = 64;
-const MAX_PINGS = 64;
 
-export function notePing(session: Session, time: number): void {
-  session.pulse ??= { bursts: [], pings: [] };
-  const { bursts, pings } = session.pulse;
-  const burst = bursts.find((one) => holds(one, time));
-  if (burst) burst.pings++;
-  else if (pings.push(time) > MAX_PINGS) pings.splice(pings.indexOf(Math.min(...pings)), 1);
-}
+const isAnsweredPing = ({ method, outcome, errorCode, signature }: StepRow) =>
+  method === PING && outcome === "decided" && errorCode === undefined && signature !== "invalid";
+const isFailedHook = ({ failure, method }: StepRow) =>
+  failure !== undefined && (method === undefined || isStep(method));
 
-export function noteFailure(session: Session, time: number, requestId: string | undefined): void {
-  session.pulse ??= { bursts: [], pings: [] };
+export const isInPulse = (row: StepRow): boolean => isFailedHook(row) || isAnsweredPing(row);
+
+/** Counts a row that is added, or with -1 withdrawn. */
+export function countInPulse(session: Session, row: StepRow, change: number): void {
+  if (!isInPulse(row)) return;
+  session.pulse ??= { pings: 0, failures: 0 };
   const { pulse } = session;
-  const isNear = ({ from, to }: Burst) => from - BURST_GAP_MS < time && time < to + BURST_GAP_MS;
-  const parts = [...pulse.bursts.filter(isNear), { from: time, to: time, pings: 0, requestId }];
-  const burst = {
-    ...parts.reduce((a, b) => (byStart(a, b) < 0 ? a : b)),
-    to: Math.max(...parts.map(({ to }) => to)),
-    pings: parts.reduce((sum, { pings }) => sum + pings, 0),
-  };
-  const outside = pulse.pings.filter((ping) => !holds(burst, ping));
-  burst.pings += pulse.pings.length - outside.length;
-  pulse.pings = outside;
-  pulse.bursts = [...pulse.bursts.filter((one) => !isNear(one)), burst].sort(byStart);
-  if (pulse.bursts.length <= MAX_BURSTS) return;
-  // The first that has pings stays, since the finding names it. It takes over the count of the one that goes.
-  const kept = pulse.bursts.find(({ pings }) => pings > 0);
-  const [gone] = pulse.bursts.splice(pulse.bursts[0] === kept ? 1 : 0, 1);
-  if (kept && gone) kept.pings += gone.pings;
+  pulse[row.failure ? "failures" : "pings"] += change;
+  if (pulse.masked || (pulse.pings > 0 && pulse.failures > 1)) pulse.staleSince ??= session.touchedAt;
 }
 
-const holds = ({ from, to }: Burst, time: number) => from < time && time < to;
-const byStart = (a: Burst, b: Burst) => a.from - b.from || ((a.requestId ?? "") < (b.requestId ?? "") ? -1 : 1);
+/** Takes a session's rows by time. Those of one time may come in any order. */
+export class PulseSweep {
+  #masked: MaskedPings | undefined;
+  #burst: (Omit<MaskedPings, "count"> & { lastTime: number }) | undefined;
+  /** Pings since the burst's last failure: before the latest row's time, and at it. */
+  #earlier = 0;
+  #latest = { time: Number.NEGATIVE_INFINITY, pings: 0 };
+
+  take(row: StepRow): void {
+    const { time, requestId } = row;
+    if (time > this.#latest.time) {
+      this.#earlier += this.#latest.pings;
+      this.#latest = { time, pings: 0 };
+    }
+    if (isAnsweredPing(row)) this.#latest.pings++;
+    if (!isFailedHook(row)) return;
+    const burst = this.#burst;
+    if (!burst || time - burst.lastTime >= BURST_GAP_MS) this.#burst = { time, requestId, lastTime: time };
+    else {
+      if (time === burst.time && (requestId ?? "") < (burst.requestId ?? "")) burst.requestId = requestId;
+      burst.lastTime = time;
+      if (this.#earlier > 0) this.#masked ??= { count: 0, time: burst.time, requestId: burst.requestId };
+      if (this.#masked) this.#masked.count += this.#earlier;
+    }
+    this.#earlier = 0;
+  }
+
+  settle(session: Session): void {
+    if (session.pulse) session.pulse = { ...session.pulse, staleSince: undefined, masked: this.#masked };
+  }
+}

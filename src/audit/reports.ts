@@ -1,4 +1,4 @@
-import { isStep, REPLAY_DETECTED } from "../acs/protocol.js";
+import { REPLAY_DETECTED } from "../acs/protocol.js";
 import type { StepEvent } from "../model/event.js";
 import type { Report } from "../model/fact.js";
 import { pairKey } from "../model/mark.js";
@@ -10,7 +10,6 @@ import type { Arrival } from "./exchange.js";
 import { announce, claimFailure, merged, newFailures, place } from "./failures.js";
 import { foldEntry, rejoin } from "./logged-entries.js";
 import { isAccepted, isRefusal } from "./outcome.js";
-import { noteFailure } from "./pulse.js";
 import { leave } from "./trace.js";
 import { stopWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
@@ -51,8 +50,6 @@ export function foldReport(bench: Workbench, pair: Pair, report: Report, { origi
     if (entry) foldEntry(bench, pair, report, entry, origin.sender);
     rejoin(session.dossier.all, pair);
   });
-
-  if (failure && !rejected && isStep(report.method ?? "")) noteFailure(session, time, report.requestId);
 
   const waiting = step && told === undefined ? describe(bench, pair, report, step) : undefined;
   const parents = fresh.map((one) => place(bench, pair, one, time));

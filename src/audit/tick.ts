@@ -1,5 +1,6 @@
 import type { RaisedFinding, Session } from "../model/session.js";
 import { review } from "./findings.js";
+import { isInPulse, PulseSweep } from "./pulse.js";
 import { exhausted } from "./tallies.js";
 import { closeOpenSpans, hasOpenSpans, turnMemo } from "./trace.js";
 import { assess, isPlainlyIntact } from "./verdict.js";
@@ -23,6 +24,7 @@ export function tick(bench: Workbench, now: Tick, patience: Patience): void {
   for (const step of session.waiting.filter(({ since }) => since <= expired)) stopWaiting(bench, step);
   if (now === "end_of_input" || now >= idleAt(session, patience)) closeOpenSpans(bench);
   bench.refillTallies();
+  if (isPulseDue(session, now, patience)) settlePulse(bench);
   review(bench, (raised) => now === "end_of_input" || updateAt(raised, session, patience) <= now);
 }
 
@@ -37,6 +39,7 @@ export function dueAt(session: Session, patience: Patience): number | undefined 
   );
   const due = Math.min(
     since + patience.graceMs,
+    pulseAt(session, patience),
     hasOpenSpans(session) ? idleAt(session, patience) : Number.POSITIVE_INFINITY,
     ...session.findings.map((raised) => updateAt(raised, session, patience)),
   );
@@ -57,6 +60,29 @@ export function addWaitingNeeds(session: Session, needs: Needs): void {
 
 const idleAt = ({ root, touchedAt }: Session, { graceMs, idleMs }: Patience) =>
   touchedAt + (root?.ended ? graceMs : Math.max(graceMs, idleMs));
+
+/** A store, whose books hold only some pairs, settles these from its rows before it ticks. */
+export function isPulseDue(session: Session, now: Tick, patience: Patience): boolean {
+  return session.pulse?.staleSince !== undefined && (now === "end_of_input" || pulseAt(session, patience) <= now);
+}
+
+function settlePulse({ session, book }: Workbench): void {
+  const sweep = new PulseSweep();
+  const rows = [...book.pairs.values()].flatMap((pair) => pair.rows.filter(isInPulse));
+  for (const row of rows.sort((a, b) => a.time - b.time)) sweep.take(row);
+  sweep.settle(session);
+}
+
+const ROWS_PER_GRACE = 10_000;
+
+/** Settling reads the whole session, so a long one waits longer, and its cost does not grow with its length. */
+function pulseAt(session: Session, patience: Patience): number {
+  const { pulse, outcomes } = session;
+  if (pulse?.staleSince === undefined) return Number.POSITIVE_INFINITY;
+  const rows = Object.values(outcomes).reduce((sum, count = 0) => sum + count, pulse.pings);
+  const wait = patience.graceMs * Math.ceil(rows / ROWS_PER_GRACE);
+  return Math.min(pulse.staleSince + wait, idleAt(session, patience));
+}
 
 const MAX_DOUBLINGS = 5;
 

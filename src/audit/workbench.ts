@@ -4,7 +4,7 @@ import type { Book, Pair, StepRow } from "../model/pair.js";
 import type { Session } from "../model/session.js";
 import { newDossier } from "./dossier.js";
 import { judge } from "./outcome.js";
-import { noteFailure } from "./pulse.js";
+import { countInPulse } from "./pulse.js";
 import { RULES } from "./rules/index.js";
 import type { Counts, Filed, Rule, RuleSettings } from "./rules/rule.js";
 import { exhausted, recount, refill } from "./tallies.js";
@@ -69,8 +69,6 @@ export class Workbench {
     pair.rows = judge(pair, this.session);
     for (const row of pair.rows) this.#count(row, 1);
     this.#tally(pair);
-    for (const [index, { failure, method = "", time, requestId }] of pair.rows.entries())
-      if (failure && index < pair.attempts.length && isStep(method)) noteFailure(this.session, time, requestId);
     this.changedPairs.add(pair);
   }
 
@@ -108,7 +106,9 @@ export class Workbench {
       recount(this.session, key, sampleOf(pair, key), before?.[key] ?? 0, now?.[key] ?? 0);
   }
 
-  #count({ outcome, decision, method }: StepRow, change: number): void {
+  #count(row: StepRow, change: number): void {
+    const { outcome, decision, method } = row;
+    countInPulse(this.session, row, change);
     if (!outcome || !(isStep(method ?? "") || outcome === "rejected")) return;
     add(this.session.outcomes, outcome, change);
     if (decision) add(this.session.decisions, decision, change);

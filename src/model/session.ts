@@ -153,13 +153,21 @@ export interface Tally {
   samples: Sample[];
 }
 
-export interface Burst {
-  from: number;
-  to: number;
-  /** How many were answered meanwhile. */
-  pings: number;
-  /** Of its first failure. */
+/** The pings that were answered between failures, and the first failure of the first such run. */
+export interface MaskedPings {
+  count: number;
+  time: number;
   requestId?: string;
+}
+
+/** How many rows are answered pings, and how many are failed hooks. */
+export interface Pulse {
+  pings: number;
+  failures: number;
+  /** As last worked out. */
+  masked?: MaskedPings;
+  /** When a row first changed after that. */
+  staleSince?: number;
 }
 
 /** A postCompact that names steps which have not come. */
@@ -200,8 +208,7 @@ export interface Session {
   tallies?: Record<string, Tally>;
   /** When the earliest sighting that waits out its grace was received. */
   provisionalSince?: number;
-  /** Runs of failures, and the times of the latest answered pings that are in none. */
-  pulse?: { bursts: Burst[]; pings: number[] };
+  pulse?: Pulse;
   compactions?: Compaction[];
   /** The latest record. */
   source?: Source;

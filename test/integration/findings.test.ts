@@ -6,7 +6,7 @@ import { finishStreams } from "../../src/app/sweep.js";
 import { migrate } from "../../src/ledger/migrate.js";
 import { Random } from "../../src/simulate/random.js";
 import { INCIDENT_NAMES } from "../../src/simulate/traffic.js";
-import { audit, call, PATIENCE, RULE_OF_TWO, scripted } from "../support/audit.js";
+import { audit, call, flakySession, PATIENCE, RULE_OF_TWO, scripted } from "../support/audit.js";
 import { checkingWith, KEY, Ledger, traffic, withDatabase } from "../support/ledger.js";
 import { freshDatabase } from "../support/services.js";
 
@@ -84,6 +84,18 @@ test("the final findings depend neither on how sources interleave nor on restart
     });
   });
   await fc.assert(property, { seed: 6, numRuns: 3, endOnFailure: true });
+});
+
+test("a worker finds the pings that mask failures in its stored rows, though the handshake comes last", async () => {
+  const { records, masked } = flakySession(9, { key: KEY });
+  const lines = records.map((record) => JSON.stringify(record)).reverse();
+  await withDatabase(await freshDatabase(), async (database) => {
+    await migrate(database);
+    await ingestUnevenly(database, lines, new Random(9));
+    const stored = await database.query<any>(`${FINDINGS} and rule = 'ping_masks_failure'`);
+    const expected = audit(records, { keys: keyring.keys }).standing.find(({ rule }) => rule === "ping_masks_failure");
+    expect(stored.map(({ count, request_id }) => [count, request_id])).toEqual([[masked, expected?.requestId]]);
+  });
 });
 
 test("a policy or a rule is found in any of a verdict's references", async () => {

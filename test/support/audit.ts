@@ -12,6 +12,7 @@ import { toSpans } from "../../src/map/spans.js";
 import type { SessionEvent } from "../../src/model/event.js";
 import type { Problem } from "../../src/model/fact.js";
 import type { Policy } from "../../src/model/session.js";
+import { Random } from "../../src/simulate/random.js";
 import { type NativeRecord, toTranscript } from "../../src/simulate/records.js";
 import { type Answer, SessionBuilder, type SessionOptions } from "../../src/simulate/session-builder.js";
 
@@ -163,4 +164,35 @@ export const reportResult = (session: SessionBuilder, of: string, exit_status = 
   session.send(TOOL_CALL_RESULT, { tool: CALL.tool, request_id_ref: of, exit_status, outputs: [] }, answer);
 
 export const refusal = (code = -32005): Answer => ({ error: { code, message: "Refused" } });
+
+/**
+ * A long session of pings, failures of each kind, and errors that its handshake shows to be none. `masked` counts the
+ * pings between two failures that are under a minute apart.
+ */
+export function flakySession(seed: number, options?: SessionOptions) {
+  const random = new Random(seed);
+  const [pings, failures]: number[][] = [[], []];
+  const play = (session: SessionBuilder) => {
+    const fail = random.pick([
+      () => session.reportFailure(session.request(TOOL_CALL_REQUEST, CALL), { class: "unreachable" }).observed_at,
+      () => call(session, refusal(-32603)).record.request.params.timestamp,
+      () => call(session, { result: { metadata: { evaluation_duration_ms: 9000 } } }).record.request.params.timestamp,
+    ]);
+    session.now += random.pick([0, 0, 5000, 40_000]);
+    const roll = random.fraction();
+    if (roll < 0.5) pings.push(Date.parse(session.ping().record.request.params.timestamp));
+    else if (roll < 0.7) failures.push(Date.parse(fail()));
+    else session.send("steps/vendorHook", {}, refusal(-32601));
+  };
+  const { records, sessionId } = scripted(
+    (session) => {
+      for (let step = 0; step < 500; step++) play(session);
+    },
+    { seed, ...options },
+  );
+  const isMasked = (ping: number) =>
+    failures.some((from) => from < ping && failures.some((to) => ping < to && to - from < 60_000));
+  return { records, sessionId, masked: pings.filter(isMasked).length };
+}
+
 export const transcript = (records: NativeRecord[]): JsonObject[] => records.flatMap(toTranscript);

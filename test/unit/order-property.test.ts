@@ -3,9 +3,10 @@ import { describe, expect, it } from "vitest";
 import { Random } from "../../src/simulate/random.js";
 import type { ExchangeRecord } from "../../src/simulate/records.js";
 import { ENTRY_STYLES, INCIDENT_NAMES, simulateSessions } from "../../src/simulate/traffic.js";
-import { Audit, audit, KEY, RULE_OF_TWO } from "../support/audit.js";
+import { Audit, audit, flakySession, KEY, RULE_OF_TWO } from "../support/audit.js";
 
 const rules = { rule_of_two: RULE_OF_TWO };
+const isOfPings = ({ rule }) => rule === "ping_masks_failure";
 
 function shuffledWithTicks(records: object[], seed: number): Audit {
   const random = new Random(seed);
@@ -70,4 +71,23 @@ describe.each(ENTRY_STYLES)("native records with entries: %s", (entries) => {
     });
     fc.assert(property, { seed: 3, numRuns: 3, endOnFailure: true });
   });
+});
+
+it("the pings that mask failures are the same in any order, wherever the handshake comes", () => {
+  const property = fc.property(fc.nat(), (seed) => {
+    const { records, masked } = flakySession(seed);
+    const [hello, ...rest] = records;
+    const reportsLast = records.toSorted((a, b) => Number("request" in b) - Number("request" in a));
+    const ordered = audit(records);
+    expect(masked).toBeGreaterThan(0);
+    expect(ordered.standing.find(({ rule }) => rule === "ping_masks_failure")?.count).toBe(masked);
+    for (const run of [
+      new Audit().take(rest).wait(6000).take([hello]).finish(),
+      audit(reportsLast),
+      audit(records.toReversed()),
+      shuffledWithTicks(records, seed),
+    ])
+      expect(run.standing.filter(isOfPings)).toEqual(ordered.standing.filter(isOfPings));
+  });
+  fc.assert(property, { seed: 4, numRuns: 4, endOnFailure: true });
 });
