@@ -15,8 +15,7 @@ COPY --from=build /app/dist dist
 COPY --from=build /app/mappings mappings
 COPY --from=build /app/migrations migrations
 COPY --from=build /app/dashboards dashboards
-RUN chmod +x dist/cli/main.js \
-  && ln -s /app/dist/cli/main.js /usr/local/bin/acs-trail \
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/acs-trail \
   && install -d -o node -g node /data
 ENV NODE_ENV=production ACS_TRAIL_DATA_DIR=/data
 # The user node, by number, so that Kubernetes can tell that it is not root.

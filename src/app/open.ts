@@ -9,8 +9,6 @@ import { readSmallFile } from "./keys/read-small-file.js";
 
 // Turns the configuration into open things. Each driver is loaded only when it is used, to keep start-up short.
 
-export { openSinks } from "./delivery/open-sinks.js";
-
 export const usesServer = (config: Config): boolean => Boolean(config.database_url ?? config.database_url_file);
 
 /** With `existing`, a place that holds no ledger is an error: a mistyped path must not look like an empty ledger. */

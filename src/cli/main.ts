@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { EXIT } from "../app/verify/report.js";
-import { reasonOf } from "../model/errors.js";
+import { EXIT, reasonOf } from "../model/errors.js";
 import { limitInlining } from "./compiler.js";
 import { terminalLog } from "./output.js";
 import { program } from "./program.js";
@@ -17,6 +16,9 @@ process.on("uncaughtException", (error) => {
   terminalLog.error(reasonOf(error));
   process.exit(EXIT.error);
 });
+
+// Node 20 has no `navigator`. Without one, pg loads all of `fetch` to learn where it runs, which takes 25 ms.
+if (!("navigator" in globalThis)) Object.assign(globalThis, { navigator: { userAgent: "Node.js/20" } });
 
 limitInlining();
 

@@ -44,13 +44,15 @@ export function printJson(value: unknown): Promise<void> {
   return write(`${terminalSafe(JSON.stringify(value, null, 2))}\n`);
 }
 
+export const grouped = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+
 export const counted = (count: number, noun: string, plural = `${noun}s`): string =>
-  `${count.toLocaleString("en-US")} ${count === 1 ? noun : plural}`;
+  `${grouped(count)} ${count === 1 ? noun : plural}`;
 
 /** "3 verified, 1 broken". */
 export const breakdown = (counts: Record<string, number | undefined>): string =>
   Object.entries(counts)
-    .flatMap(([name, count]) => (count ? `${count.toLocaleString("en-US")} ${name}` : []))
+    .flatMap(([name, count]) => (count ? `${grouped(count)} ${name}` : []))
     .join(", ") || "none";
 
 export const placeOf = ({ file, line, stream, position }: Partial<Origin>): string | undefined =>

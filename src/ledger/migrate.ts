@@ -5,7 +5,7 @@ import { type Database, type Sql, sqlState } from "./database.js";
 const FOLDER = new URL("../../migrations/", import.meta.url);
 const NO_PRIVILEGE = "42501";
 
-const migrationFiles = async () => (await readdir(FOLDER)).filter((name) => name.endsWith(".sql")).sort();
+export const migrationFiles = async () => (await readdir(FOLDER)).filter((name) => name.endsWith(".sql")).sort();
 
 /** Brings the schema up to date. Safe when several workers start at once; needs no rights if there is nothing to do. */
 export async function migrate(database: Database, upTo?: number): Promise<void> {

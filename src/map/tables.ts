@@ -80,6 +80,7 @@ export const contentMembers: string[] = require("../../mappings/content.json").m
 
 const { name, version }: { name: string; version: string } = require("../../package.json");
 export const PRODUCT = { name, version };
+export const DASHBOARDS = new URL("../../dashboards/", import.meta.url);
 
 /** Methods are untrusted: as keys of a plain object, "constructor" and "__proto__" would be found. */
 export const byMethod = <Row, Value>(

@@ -6,3 +6,5 @@ export function reasonOf(error: unknown): string {
   if (error instanceof AggregateError && error.message === "") return reasonOf(error.errors[0]);
   return error instanceof Error ? error.message : String(error);
 }
+
+export const EXIT = { passed: 0, broken: 1, error: 2, unproven: 3 } as const;

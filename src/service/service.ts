@@ -1,5 +1,6 @@
 import type { Config } from "../app/config/schema.js";
-import { openLedger, openSinks, usesServer, workerSettings } from "../app/open.js";
+import { openSinks } from "../app/delivery/open-sinks.js";
+import { openLedger, usesServer, workerSettings } from "../app/open.js";
 import { startFollowing } from "../app/ship/follow-source.js";
 import { pause } from "../app/waking.js";
 import { Worker, type WorkerOptions } from "../app/worker.js";

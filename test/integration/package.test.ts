@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, openSync, readFileSync } from "node:fs";
+import { existsSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -180,8 +180,11 @@ describe.each([
   });
 
   test("loads the Kafka client and its codecs", async () => {
-    const source = pathToFileURL(join(folderOf(from), "node_modules/acs-trail/dist/sources/kafka/source.js"));
-    const script = `import("${source}").then((module) => console.log(typeof module.startKafkaSource))`;
+    const parts = join(folderOf(from), "node_modules/acs-trail/dist/parts");
+    const part = readdirSync(parts).find((name) =>
+      /function startKafkaSource/.test(readFileSync(join(parts, name), "utf8")),
+    );
+    const script = `import("${pathToFileURL(join(parts, part!))}").then((module) => console.log(typeof module.serve))`;
     expect(await node("--eval", script)).toBe("function\n");
   });
 });

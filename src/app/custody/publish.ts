@@ -6,9 +6,10 @@ import { reasonOf } from "../../model/errors.js";
 import type { Log } from "../../model/log.js";
 import { loadChecking } from "../checking.js";
 import type { Config } from "../config/schema.js";
+import { openSinks } from "../delivery/open-sinks.js";
 import { withWorker } from "../import-files.js";
 import { loadKeys } from "../keys/key-store.js";
-import { openSinks, workerSettings } from "../open.js";
+import { workerSettings } from "../open.js";
 import { pause } from "../waking.js";
 
 /** A running worker signs twice a second. */

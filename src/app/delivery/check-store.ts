@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { access, constants, readdir } from "node:fs/promises";
+import { access, constants } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { parseCheckpoint, verifyCheckpoint } from "../../evidence/checkpoint.js";
 import type { Database } from "../../ledger/database.js";
 import { readLogHead, treeExtends } from "../../ledger/log.js";
-import { versionOf } from "../../ledger/migrate.js";
+import { migrationFiles, versionOf } from "../../ledger/migrate.js";
 import { canAlterEvidence } from "../../ledger/roles.js";
 import { quoted } from "../../model/text.js";
 import { readKeptCheckpoint } from "../checkpoint-file.js";
@@ -12,8 +12,6 @@ import type { Config } from "../config/schema.js";
 import { keyFilePath, loadKeys } from "../keys/key-store.js";
 import { anchorSettings, connect, usesServer } from "../open.js";
 import { attempt, type Check, fault, type Outcome, ok, warning } from "./check-result.js";
-
-const MIGRATIONS = new URL("../../../migrations/", import.meta.url);
 
 /** The store, its schema and role, and the signing keys against what it holds. */
 export async function checkStore(config: Config): Promise<Check[]> {
@@ -27,7 +25,7 @@ export async function checkStore(config: Config): Promise<Check[]> {
   try {
     if (database) {
       const schema = await attempt("schema", async () => {
-        const known = (await readdir(MIGRATIONS)).filter((name) => name.endsWith(".sql")).length;
+        const known = (await migrationFiles()).length;
         const version = await versionOf(database, known);
         if (version > 0) opened.ledger = database;
         return version === known ? ok(`Version ${version}.`) : checkUpgrade(database, version, known);

@@ -1,5 +1,6 @@
 import type { Audited } from "../../audit/audited.js";
 import { ranked } from "../../audit/verdict.js";
+import { EXIT } from "../../model/errors.js";
 import {
   CHECKS,
   type Check,
@@ -148,8 +149,6 @@ export function sessionReport(audited: Audited): SessionReport {
     notes,
   };
 }
-
-export const EXIT = { passed: 0, broken: 1, error: 2, unproven: 3 } as const;
 
 /** `required` names the checks that a pass needs; without it, a pass needs the best verdict. */
 export function exitStatus(report: Report, required?: Check[]): number {

@@ -7,8 +7,7 @@ import { boundHeapGrowth } from "../../app/heap.js";
 import { withLedger } from "../../app/open.js";
 import { writeProvenBundle } from "../../app/proven-bundle.js";
 import { loadTrust } from "../../app/trust.js";
-import { EXIT } from "../../app/verify/report.js";
-import { UserError } from "../../model/errors.js";
+import { EXIT, UserError } from "../../model/errors.js";
 import { counted, terminalLog as log } from "../output.js";
 import type { Call } from "../program.js";
 

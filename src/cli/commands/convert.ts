@@ -1,7 +1,7 @@
 import { loadChecking } from "../../app/checking.js";
 import { Conversion, ocsfTarget, otlpTarget } from "../../app/convert.js";
 import { rawsOfFiles } from "../../app/file-records.js";
-import { EXIT } from "../../app/verify/report.js";
+import { EXIT } from "../../model/errors.js";
 import { terminalSafe } from "../../model/text.js";
 import { otlpResource } from "../../sinks/otlp-settings.js";
 import { inputFiles } from "../inputs.js";

@@ -14,13 +14,13 @@ import {
   incident,
   incidentsQuery,
 } from "../../model/answers/failures.js";
-import { counted } from "../output.js";
+import { counted, grouped } from "../output.js";
 import { inputOf, limitsOf, type QueryCall } from "../query/call.js";
 import { incidentLines } from "../query/incident-text.js";
 import { type Listing, printListing, printNotes } from "../query/listing.js";
 import { stepName } from "../query/step-text.js";
 import { withStore } from "../query/store.js";
-import { type Column, clock, grouped, keyColumn, percent, table } from "../query/table.js";
+import { type Column, clock, keyColumn, percent, table } from "../query/table.js";
 
 const COLUMNS: Column<FailureItem>[] = [
   { title: "TIME (UTC)", cell: (row) => clock(row.at) },

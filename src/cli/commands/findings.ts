@@ -1,9 +1,10 @@
 import { listFindings } from "../../app/query/findings.js";
 import { type Finding, finding, findingsQuery } from "../../model/answers/findings.js";
+import { grouped } from "../output.js";
 import { inputOf, limitsOf, type QueryCall } from "../query/call.js";
 import { printListing } from "../query/listing.js";
 import { withStore } from "../query/store.js";
-import { type Column, clock, grouped, table } from "../query/table.js";
+import { type Column, clock, table } from "../query/table.js";
 
 const COLUMNS: Column<Finding>[] = [
   { title: "FIRST SEEN (UTC)", cell: (row) => clock(row.at) },

@@ -1,9 +1,18 @@
 import { loadChecking } from "../../app/checking.js";
+import { openSinks } from "../../app/delivery/open-sinks.js";
 import { importFiles } from "../../app/import-files.js";
-import { openSinks, withLedger, workerSettings } from "../../app/open.js";
-import { EXIT } from "../../app/verify/report.js";
+import { withLedger, workerSettings } from "../../app/open.js";
+import { EXIT } from "../../model/errors.js";
 import { inputFiles } from "../inputs.js";
-import { badRecordReporter, clearProgress, counted, terminalLog as log, printJson, printLines } from "../output.js";
+import {
+  badRecordReporter,
+  clearProgress,
+  counted,
+  grouped,
+  terminalLog as log,
+  printJson,
+  printLines,
+} from "../output.js";
 import type { Call } from "../program.js";
 
 export async function ingest({ args, options, config: load }: Call): Promise<number> {
@@ -18,8 +27,8 @@ export async function ingest({ args, options, config: load }: Call): Promise<num
 
   clearProgress();
   const { records, known, quarantined } = imported;
-  const had = known > 0 ? `; the ledger already had ${known.toLocaleString("en-US")}` : "";
-  const bad = quarantined > 0 ? `; quarantined ${quarantined.toLocaleString("en-US")}` : "";
+  const had = known > 0 ? `; the ledger already had ${grouped(known)}` : "";
+  const bad = quarantined > 0 ? `; quarantined ${grouped(quarantined)}` : "";
   await (options.json
     ? printJson({ ...imported, skipped })
     : printLines([`Stored ${counted(records, "record")}${had}${bad}.`]));

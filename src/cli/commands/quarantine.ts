@@ -1,6 +1,7 @@
 import { loadChecking } from "../../app/checking.js";
+import { openSinks } from "../../app/delivery/open-sinks.js";
 import { withWorker } from "../../app/import-files.js";
-import { openSinks, withLedger, workerSettings } from "../../app/open.js";
+import { withLedger, workerSettings } from "../../app/open.js";
 import { retryQuarantine } from "../../app/retry-quarantine.js";
 import {
   countQuarantine,

@@ -2,7 +2,7 @@ import { openSink } from "../../app/delivery/open-sinks.js";
 import { Replayer } from "../../app/delivery/replay.js";
 import { withLedger } from "../../app/open.js";
 import { UserError } from "../../model/errors.js";
-import { clearProgress, counted, terminalLog as log, printJson, printLines, showProgress } from "../output.js";
+import { clearProgress, counted, grouped, terminalLog as log, printJson, printLines, showProgress } from "../output.js";
 import type { Call } from "../program.js";
 
 interface Options {
@@ -34,7 +34,7 @@ export async function replay({ options, config: load }: Call<Options>): Promise<
   clearProgress();
   const { delivered, filtered, refused, last_refusal: reason } = totals;
   const lines = [
-    `Sent ${counted(delivered, "event")} to ${sink.name}${filtered > 0 ? `; ${filtered.toLocaleString("en-US")} filtered` : ""}.`,
+    `Sent ${counted(delivered, "event")} to ${sink.name}${filtered > 0 ? `; ${grouped(filtered)} filtered` : ""}.`,
   ];
   if (refused > 0) lines.push(`It refused ${counted(refused, "event")}: ${reason}`);
   await (options.json ? printJson({ sink: sink.name, ...totals }) : printLines(lines));

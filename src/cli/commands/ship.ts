@@ -1,7 +1,6 @@
 import { openDestination } from "../../app/ship/open-destination.js";
 import { shipFiles } from "../../app/ship/ship.js";
-import { EXIT } from "../../app/verify/report.js";
-import { UserError } from "../../model/errors.js";
+import { EXIT, UserError } from "../../model/errors.js";
 import { counted, terminalLog as log, printJson, printLines } from "../output.js";
 import type { Call } from "../program.js";
 

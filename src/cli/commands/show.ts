@@ -4,13 +4,13 @@ import type { Database } from "../../ledger/database.js";
 import { type SessionDetail, sessionQuery } from "../../model/answers/sessions.js";
 import type { Step } from "../../model/answers/steps.js";
 import { terminalSafe } from "../../model/text.js";
-import { breakdown, counted, printLines, write } from "../output.js";
+import { breakdown, counted, grouped, printLines, write } from "../output.js";
 import { inputOf, limitsOf, type QueryCall } from "../query/call.js";
 import { type Listing, printListing } from "../query/listing.js";
 import { STEP_COLUMNS, STEP_FIELDS, stepName } from "../query/step-text.js";
 import { withStore } from "../query/store.js";
 import { byAction, storyLines, type Told } from "../query/story.js";
-import { type Column, clock, grouped, table } from "../query/table.js";
+import { type Column, clock, table } from "../query/table.js";
 
 type ShowCall = QueryCall<{ step?: string }>;
 

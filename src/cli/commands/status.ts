@@ -1,7 +1,7 @@
 import { sinkNames } from "../../app/delivery/open-sinks.js";
 import { withLedger } from "../../app/open.js";
 import { type LedgerStatus, readStatus, type SinkStatus } from "../../ledger/status.js";
-import { breakdown, counted, printJson, printLines } from "../output.js";
+import { breakdown, counted, grouped, printJson, printLines } from "../output.js";
 import type { Call } from "../program.js";
 
 export async function status({ options, config: load }: Call): Promise<undefined> {
@@ -14,13 +14,13 @@ export async function status({ options, config: load }: Call): Promise<undefined
 
 const row = (name: string, text: string) => `${name.padEnd(12)}${text}`;
 const total = (count: number, parts: Record<string, number>) =>
-  count > 0 ? `${count.toLocaleString("en-US")}: ${breakdown(parts)}` : "none";
+  count > 0 ? `${grouped(count)}: ${breakdown(parts)}` : "none";
 
 export function statusText(ledger: LedgerStatus): string[] {
   const { sessions, checkpoint, streams, files, sinks } = ledger;
   const resent = ledger.resent > 0 ? `; ${ledger.resent} more were sent again, and are stored once` : "";
   return [
-    row("Records", `${ledger.records.toLocaleString("en-US")}, with ${counted(ledger.steps, "step")}${resent}`),
+    row("Records", `${grouped(ledger.records)}, with ${counted(ledger.steps, "step")}${resent}`),
     row("Sessions", total(sessions, ledger.verdicts)),
     row("Outcomes", breakdown(ledger.outcomes)),
     row("Findings", breakdown(ledger.findings)),

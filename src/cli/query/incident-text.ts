@@ -1,7 +1,7 @@
 import type { Incident, Trait } from "../../model/answers/failures.js";
-import { counted } from "../output.js";
+import { counted, grouped } from "../output.js";
 import { stepName } from "./step-text.js";
-import { clock, grouped, percent, table } from "./table.js";
+import { clock, percent, table } from "./table.js";
 
 const listed = (counts: Incident["classes"]) =>
   counts.map(({ key, failures }) => `${key ?? "unknown"} ${grouped(failures)}`).join(", ");

@@ -1,7 +1,6 @@
 import { MAX_PAGE, type Page } from "../../model/answers/common.js";
 import { terminalSafe } from "../../model/text.js";
-import { terminalLog as log, printLines, write } from "../output.js";
-import { grouped } from "./table.js";
+import { grouped, terminalLog as log, printLines, write } from "../output.js";
 
 export interface Format {
   json?: boolean;

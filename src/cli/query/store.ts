@@ -1,6 +1,6 @@
 import { withReader } from "../../app/query/open.js";
-import { EXIT } from "../../app/verify/report.js";
 import type { Database } from "../../ledger/database.js";
+import { EXIT } from "../../model/errors.js";
 import type { Call } from "../declare/shared.js";
 import { badRecordReporter, clearProgress, counted, terminalLog as log } from "../output.js";
 

@@ -1,5 +1,6 @@
-import stringWidth from "string-width";
+import { createRequire } from "node:module";
 import { printable } from "../../model/text.js";
+import { grouped } from "../output.js";
 
 export type Cell = string | number | null | undefined;
 
@@ -25,7 +26,14 @@ export function percent(share: number | null): string | null {
   return share > 0 && share < 0.00005 ? "<0.01%" : `${(share * 100).toFixed(2)}%`;
 }
 
-export const grouped = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+/** ASCII, and the signs that our own cells add. */
+const NARROW = /^[ -~└…]*$/;
+const load = createRequire(import.meta.url);
+
+/** The library takes longer to start than a query takes to run, so it is loaded only for other text. */
+function stringWidth(text: string): number {
+  return NARROW.test(text) ? text.length : (load("string-width") as typeof import("string-width")).default(text);
+}
 
 function cut(text: string): string {
   if (stringWidth(text) <= MAX_WIDTH) return text;

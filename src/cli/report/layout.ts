@@ -5,8 +5,8 @@ import {
   type MethodResult,
   type Status,
 } from "../../model/answers/report.js";
-import { breakdown, counted } from "../output.js";
-import { percent as anyPercent, grouped } from "../query/table.js";
+import { breakdown, counted, grouped } from "../output.js";
+import { percent as anyPercent } from "../query/table.js";
 
 // What a report says, in the order that it says it. The text and the page both show this.
 

@@ -6,11 +6,11 @@ import { loadChecking } from "../../app/checking.js";
 import { writeProvenBundle } from "../../app/proven-bundle.js";
 import { loadTrust } from "../../app/trust.js";
 import { verifyLedger } from "../../app/verify/ledger.js";
-import { EXIT, exitStatus } from "../../app/verify/report.js";
+import { exitStatus } from "../../app/verify/report.js";
 import type { Sql } from "../../ledger/database.js";
 import type { BundleCaveat } from "../../model/answers/caveats.js";
 import type { Verification } from "../../model/answers/evidence.js";
-import { UserError } from "../../model/errors.js";
+import { EXIT, UserError } from "../../model/errors.js";
 import { Refusal } from "../../sources/http/refusal.js";
 import { errorOf, type FromThread, type Jobs, pack, type ToThread, troubleOf, unpack } from "./thread-messages.js";
 

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { asObject, type JsonObject } from "../../acs/json.js";
+import { DASHBOARDS } from "../../map/tables.js";
 import type { Log } from "../../model/log.js";
 import type { SearchSettings } from "../backend-settings.js";
 import { type HttpAnswer, hold, isSuccess, jsonBody } from "../http/answers.js";
@@ -42,7 +43,7 @@ export class Indices {
     private readonly client: HttpClient,
     private readonly log: Log,
   ) {
-    const file = new URL(`../../../dashboards/${settings.type}/index-template.json`, import.meta.url);
+    const file = new URL(`${settings.type}/index-template.json`, DASHBOARDS);
     this.#template = JSON.parse(readFileSync(file, "utf8"));
   }
 
