@@ -77,7 +77,7 @@ interface Scope {
 async function* sessionLines(sql: Sql, { key, id }: SessionRow, scope: Scope): AsyncGenerator<BundleLine> {
   const hex = (hashes: Buffer[] = []) => hashes.map((hash) => hash.toString("hex"));
   const tag = sessionTag(id);
-  const reader = new Rereader(new Keyring());
+  const reader = new Rereader(new Keyring(), "brief");
   let trail = EMPTY_TRAIL;
   for await (const page of recordPages(sql, [key])) {
     const records = page.filter(({ n }) => n <= scope.last);

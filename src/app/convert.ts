@@ -56,7 +56,7 @@ export class Conversion {
   /** If the input fails, all that it gave comes out first. */
   async *lines(input: AsyncIterable<Raw[]>): AsyncGenerator<string[]> {
     try {
-      for await (const raws of this.checking.readers?.ahead(input, (list) => list) ?? input) {
+      for await (const raws of this.checking.readers?.ahead(input, (list) => list, this.#desk.depth) ?? input) {
         for (const raw of raws) {
           const { problem } = this.#desk.take(raw, this.checking.keyring, this.checking.policy);
           if (problem) this.onUnreadable(raw.origin, problem);

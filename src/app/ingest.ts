@@ -126,7 +126,7 @@ export class Ingest implements Intake {
 
   async #write(stream: Stream, records: Arriving[], next: number): Promise<void> {
     const { keyring, readers } = this.options;
-    const finishReading = readers?.start(records);
+    const finishReading = readers?.start(records, "full");
     if (finishReading) {
       // While the queue is full, the other threads do it all.
       while (this.#isFull() && !this.#writer.failure && !stream.lost) await this.#changed.wait();

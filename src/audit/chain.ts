@@ -65,7 +65,7 @@ export function hold(chain: Chain, request: Held): void {
 
 /** Stops holding a request. If the chain has already taken it in, returns the hash of its entry. */
 export function release(chain: Chain, mark: string): string | undefined {
-  chain.held = chain.held.filter((request) => request.mark !== mark);
+  if (chain.held.length > 0) chain.held = chain.held.filter((request) => request.mark !== mark);
   return chain.bridged.find((request) => request.mark === mark)?.hash;
 }
 

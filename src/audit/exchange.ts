@@ -78,8 +78,10 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
     file(session.dossier, entry, origin.sender);
   }
 
-  noteConformance(session, exchange);
-  noteUses(bench, exchange, relation);
+  if (bench.take) {
+    noteConformance(session, exchange);
+    noteUses(bench, exchange, relation);
+  }
 
   const full = !earlier && home.attempts.length >= (rejected || outsider ? MAX_ATTEMPTS_FOR_UNTRUSTED : MAX_ATTEMPTS);
   const pair = full ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : home;
@@ -100,7 +102,9 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
 
   // The step is put among the waiting first, so that its failures are placed on it.
   const time = exchange.observedAt ?? request.time;
-  const step = relation === "copy" ? undefined : enqueue(bench, pair, attempt, exchange, relation === "answers");
+  const onlyMakesEvent = relation === "new" && answer && fresh.length + session.waiting.length === 0;
+  const isSkipped = relation === "copy" || (onlyMakesEvent && !bench.take);
+  const step = isSkipped ? undefined : enqueue(bench, pair, attempt, exchange, relation === "answers");
   const parents = fresh.map((failure) => place(bench, pair, failure, time));
   if (step && (answer || exchange.failure)) stopWaiting(bench, step, attempt);
   for (const [index, failure] of fresh.entries()) announce(bench, pair, failure, time, parents[index]);

@@ -115,7 +115,7 @@ function expectEnd(bench: Workbench, claim: FinalHead): void {
 function seenBefore(bench: Workbench, pair: Pair, mark: string): boolean {
   if (pair.resendMarks.includes(mark)) return true;
   pair.resendMarks = pair.resendMarks.slice(1 - MAX_RESEND_MARKS).concat(mark);
-  bench.changedPairs.add(pair);
+  bench.book.changed?.pairs.add(pair);
   return false;
 }
 

@@ -1,6 +1,6 @@
 import { carryOver, Pairing } from "../decode/pairing.js";
 import type { FindingEvent, SessionEvent } from "../model/event.js";
-import type { Reading } from "../model/fact.js";
+import type { Depth, Reading } from "../model/fact.js";
 import type { Raw } from "../model/raw.js";
 import type { Policy, Session } from "../model/session.js";
 import { StreamMemory } from "../model/stream-memory.js";
@@ -24,12 +24,15 @@ export class MemoryDesk implements Desk {
     private readonly rules: RuleSettings = {},
   ) {}
 
+  get depth(): Depth {
+    return this.emit ? "full" : "brief";
+  }
+
   /** Reads and folds one record. */
   take(raw: Raw, keyring: Keyring, policy: Policy): Reading {
     const { stream } = raw.origin;
-    const pairing = this.#pairings.get(stream) ?? this.#newPairing(raw.continues);
-    this.#pairings.set(stream, pairing);
-    const reading = read(raw, pairing, keyring);
+    const pairing = this.#pairings.get(stream) ?? this.#newPairing(raw);
+    const reading = read(raw, pairing, keyring, this.depth);
     foldRecord(reading, policy, this);
     return reading;
   }
@@ -44,9 +47,7 @@ export class MemoryDesk implements Desk {
   }
 
   bench(sessionId: string): Workbench {
-    const { bench } = this.#entry(sessionId);
-    bench.changedPairs.clear();
-    return bench;
+    return this.#entry(sessionId).bench;
   }
 
   append(sessionId: string): number {
@@ -64,11 +65,13 @@ export class MemoryDesk implements Desk {
     return standing;
   }
 
-  #newPairing(continues: string | undefined): Pairing {
+  #newPairing({ origin, continues }: Raw): Pairing {
     const memory = new StreamMemory([], false);
     const earlier = continues === undefined ? undefined : this.#pairings.get(continues);
     if (continues !== undefined && earlier) carryOver(continues, earlier.memory, memory);
-    return new Pairing(memory);
+    const pairing = new Pairing(memory);
+    this.#pairings.set(origin.stream, pairing);
+    return pairing;
   }
 
   #entry(sessionId: string) {

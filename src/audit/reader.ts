@@ -5,7 +5,7 @@ import { type Decoded, decode } from "../decode/decode.js";
 import { AMBIGUOUS, UNPAIRED } from "../decode/log-pairing.js";
 import type { Message, WholeExchange } from "../decode/message.js";
 import { Pairing } from "../decode/pairing.js";
-import type { CheckedRequest, Exchange, Fact, Problem, ReadAhead, Reading, Report } from "../model/fact.js";
+import type { CheckedRequest, Depth, Exchange, Fact, Problem, ReadAhead, Reading, Report } from "../model/fact.js";
 import { markOf } from "../model/mark.js";
 import type { Context, Raw } from "../model/raw.js";
 import { LOG_SESSION, type Statement } from "../model/testimony.js";
@@ -30,9 +30,9 @@ interface Scene extends Setting {
 }
 
 /** Decodes, pairs and checks one record. It needs no session state, and it never throws. */
-export function read(raw: Raw, pairing: Pairing, keyring: Keyring): Reading {
+export function read(raw: Raw, pairing: Pairing, keyring: Keyring, depth: Depth = "full"): Reading {
   const { ahead } = raw;
-  if (!ahead) return readDecoded(raw, () => decode(raw), pairing, keyring);
+  if (!ahead) return readDecoded(raw, () => decode(raw), pairing, keyring, depth);
   raw.ahead = undefined;
   if (ahead.host !== undefined) raw.origin.host = ahead.host;
   const { facts, problem, resendMark, repeatMark } = ahead;
@@ -42,20 +42,28 @@ export function read(raw: Raw, pairing: Pairing, keyring: Keyring): Reading {
 
 const NO_STREAM = new Pairing();
 
-/** What `read` would find in a native record, which needs nothing from its stream. Undefined for any other. */
-export function readAlone(raw: Raw, keyring: Keyring): ReadAhead | undefined {
+/** What `read` would find in native exchanges, which need nothing from their stream. Undefined for any other record. */
+export function readAlone(raw: Raw, keyring: Keyring, depth: Depth): ReadAhead | undefined {
   const onlyNative = () => {
     const decoded = decode(raw);
     return decoded.isNative ? decoded : { messages: [] };
   };
-  const { facts, problem, resendMark, repeatMark } = readDecoded(raw, onlyNative, NO_STREAM, keyring);
-  return facts.length === 0 ? undefined : { facts, problem, resendMark, repeatMark, host: raw.origin.host };
+  const { facts, problem, resendMark, repeatMark } = readDecoded(raw, onlyNative, NO_STREAM, keyring, depth);
+  if (facts.length === 0 || !facts.every((fact) => fact.kind === "exchange")) return undefined;
+  return { facts, problem, resendMark, repeatMark, host: raw.origin.host };
 }
 
 const logOf = ({ context }: Raw, pairing: Pairing) => (context ? context.log : pairing.logName);
 
-function readDecoded(raw: Raw, decoded: () => Decoded, pairing: Pairing, keyring: Keyring): Reading {
-  const reading: Scene["reading"] = { raw, facts: [], context: {} };
+function readDecoded(raw: Raw, decoded: () => Decoded, pairing: Pairing, keyring: Keyring, depth: Depth): Reading {
+  const reading: Scene["reading"] = {
+    raw,
+    facts: [],
+    problem: undefined,
+    resendMark: undefined,
+    repeatMark: undefined,
+    context: {},
+  };
   try {
     const { messages, flaw, format, seq, host } = decoded();
     if (host !== undefined) raw.origin.host = host;
@@ -63,7 +71,17 @@ function readDecoded(raw: Raw, decoded: () => Decoded, pairing: Pairing, keyring
     const log = logOf(raw, pairing);
     const lane = key === undefined ? (log ?? stream) : `${log ?? stream}\n${key}`;
     reading.context.log = log;
-    const scene: Scene = { keyring, where: { stream, position, file, line }, flaw, raw, reading, pairing, lane, seq };
+    const scene: Scene = {
+      keyring,
+      depth,
+      where: { stream, position, file, line },
+      flaw,
+      raw,
+      reading,
+      pairing,
+      lane,
+      seq,
+    };
     if (raw.resendable && messages.every(standsAlone)) reading.resendMark = markOf(raw.bytes);
     // A producer that writes to Kafka itself spreads its numbers over the partitions.
     const counted = format && seq !== undefined && !raw.context && !raw.resendable ? format.name : undefined;
@@ -117,7 +135,7 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
         pairing.transcript.answer(lane, undefined);
         return [request];
       }
-      keepEnvelope(request, message.envelope);
+      if (scene.depth === "full") keepEnvelope(request, message.envelope);
       pairing.transcript.remember({ lane, request });
       return [exchangeOf(request, { transcript: true })];
     }
@@ -143,7 +161,7 @@ function interpret(message: Message, scene: Scene): (Fact | Problem)[] {
       const request = "code" in checked ? undefined : checked;
       if (request) {
         request.unvalidated = true;
-        keepEnvelope(request, message.envelope);
+        if (scene.depth === "full") keepEnvelope(request, message.envelope);
       }
       pairing.log.remember(lane, rpcIdOf(message.rpcId), {
         position: raw.origin.position,

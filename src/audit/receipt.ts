@@ -1,6 +1,6 @@
 import { Pairing } from "../decode/pairing.js";
 import { type FrameParts, type Header, parseHeader } from "../evidence/frame.js";
-import type { Fact, Reading, SignatureCheck } from "../model/fact.js";
+import type { Depth, Fact, Reading, SignatureCheck } from "../model/fact.js";
 import type { Raw } from "../model/raw.js";
 import type { Policy } from "../model/session.js";
 import type { SignatureStatus } from "../model/step.js";
@@ -77,12 +77,15 @@ export function asReceived(reading: Reading, checks = ""): Reading {
 export class Rereader {
   readonly #pairings = new Map<string, Pairing>();
 
-  constructor(private readonly keyring: Keyring) {}
+  constructor(
+    private readonly keyring: Keyring,
+    private readonly depth: Depth = "full",
+  ) {}
 
   read(raw: Raw): Reading {
     const log = raw.context?.log ?? raw.origin.stream;
     const pairing = this.#pairings.get(log) ?? new Pairing();
     this.#pairings.set(log, pairing);
-    return read(raw, pairing, this.keyring);
+    return read(raw, pairing, this.keyring, this.depth);
   }
 }

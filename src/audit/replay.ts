@@ -23,7 +23,7 @@ export class Replay {
     private readonly policy: Policy,
   ) {
     this.received = new Workbench(newSession(sessionId), { ...newBook(), pairs: this.#pairs[0] });
-    this.#reader = new Rereader(keyring);
+    this.#reader = new Rereader(keyring, "brief");
   }
 
   get now(): Workbench {
@@ -57,8 +57,6 @@ export class Replay {
   #fold(bench: Workbench, number: number, { raw, facts, repeatMark, context }: Reading, policy: Policy): Reading {
     const own = { raw, repeatMark, context, facts: facts.filter(({ sessionId }) => sessionId === this.sessionId) };
     foldRecord(own, policy, { bench: (id) => (id === this.sessionId ? bench : blank(id)), append: () => number });
-    bench.changedPairs.clear();
-    bench.changedMemos.clear();
     return own;
   }
 }

@@ -38,7 +38,7 @@ export function stopWaiting(bench: Workbench, step: Waiting, known?: Attempt): v
   if (under !== undefined) return;
   if (attempt) attempt.span = span === usualSpan(pair.key) ? undefined : span;
   else if (pair.claims) pair.claims.left = true;
-  bench.changedPairs.add(pair);
+  bench.book.changed?.pairs.add(pair);
 }
 
 export const spanOf = (pair: Pair, attempt: Attempt): string => attempt.span ?? usualSpan(pair.key);

@@ -5,11 +5,14 @@ import type { Session } from "../model/session.js";
 import { newDossier } from "./dossier.js";
 import { judge } from "./outcome.js";
 import { countInPulse } from "./pulse.js";
+import { failuresUnderreported } from "./rules/failures-underreported.js";
 import { RULES } from "./rules/index.js";
 import type { Counts, Filed, Rule, RuleSettings } from "./rules/rule.js";
 import { exhausted, recount, refill } from "./tallies.js";
 
 const COUNTING_RULES = RULES.filter(({ count }) => count);
+/** A session's summary has the totals that it reported. */
+const SUMMARY_RULES = [failuresUnderreported];
 const OBSERVING_RULES = RULES.filter(({ observe }) => observe);
 
 /** What a store must load of one session before it folds. */
@@ -36,15 +39,12 @@ export const newSession = (id: string): Session => ({
 
 export const newBook = (): Book => ({ pairs: new Map(), memos: new Map() });
 
-/** A session while facts are folded into it. It notes what changed, so that a store writes only that. */
+/** A session while facts are folded into it. */
 export class Workbench {
-  readonly changedPairs = new Set<Pair>();
-  readonly changedMemos = new Set<string>();
-
   constructor(
     readonly session: Session,
     readonly book: Book,
-    /** Absent where only the verdict and the rows are wanted. */
+    /** Absent where only the verdict, the rows and the summary are wanted. Then brief facts will do. */
     readonly take?: (event: SessionEvent) => void,
     readonly rules: RuleSettings = {},
   ) {}
@@ -69,16 +69,16 @@ export class Workbench {
     pair.rows = judge(pair, this.session);
     for (const row of pair.rows) this.#count(row, 1);
     this.#tally(pair);
-    this.changedPairs.add(pair);
+    this.book.changed?.pairs.add(pair);
   }
 
   remember(memo: string, value: string): void {
     this.book.memos.set(memo, value);
-    this.changedMemos.add(memo);
+    this.book.changed?.memos.add(memo);
   }
 
   observe(filed: Filed): void {
-    for (const rule of OBSERVING_RULES) rule.observe?.(filed, this);
+    if (this.take) for (const rule of OBSERVING_RULES) rule.observe?.(filed, this);
   }
 
   /** Finds the earliest steps again for the tallies that have lost theirs. */
@@ -95,7 +95,7 @@ export class Workbench {
 
   #tally(pair: Pair): void {
     let now: Counts | undefined;
-    for (const rule of COUNTING_RULES) {
+    for (const rule of this.take ? COUNTING_RULES : SUMMARY_RULES) {
       const counts = rule.count?.(pair, this.session);
       if (counts) now = { ...now, ...counts };
     }

@@ -74,7 +74,7 @@ export class Books {
   }
 
   of(sessionKey: number): Book {
-    const book = this.#books.get(sessionKey) ?? newBook();
+    const book = this.#books.get(sessionKey) ?? { ...newBook(), changed: { pairs: new Set(), memos: new Set() } };
     this.#books.set(sessionKey, book);
     return book;
   }
@@ -83,15 +83,15 @@ export class Books {
     const rows = new NewSteps();
     const replaced: [number[], string[]] = [[], []];
     const memos: [number[], string[], string[]] = [[], [], []];
-    for (const [key, { changedPairs, changedMemos, book, session }] of benches) {
-      for (const pair of changedPairs) {
+    for (const [key, { book, session }] of benches) {
+      for (const pair of book.changed?.pairs ?? []) {
         if (this.#stored.has(pair)) {
           replaced[0].push(key);
           replaced[1].push(pair.key);
         }
         rows.add(key, session.agentId, pair);
       }
-      for (const name of changedMemos) {
+      for (const name of book.changed?.memos ?? []) {
         memos[0].push(key);
         memos[1].push(name);
         memos[2].push(book.memos.get(name) ?? "");

@@ -10,6 +10,7 @@ import {
   TURN_END,
   TURN_START,
 } from "../acs/protocol.js";
+import type { Depth } from "../model/fact.js";
 import type {
   DecisionSummary,
   Detail,
@@ -45,10 +46,11 @@ const READERS = byMethod(otelTable.methods, (row, method) => ({
   provenance: (row.provenance ?? []).map(compilePath),
 }));
 
-export function summariseRequest(method: string, params: JsonObject): RequestSummary {
+export function summariseRequest(method: string, params: JsonObject, depth: Depth = "full"): RequestSummary {
   const metadata = asObject(params.metadata);
   const payload = asObject(params.payload);
-  const readers = READERS.get(method);
+  const readers = depth === "full" ? READERS.get(method) : undefined;
+  const about = asObject(depth === "full" && metadata);
 
   const details: Record<string, Detail> = {};
   for (const { name, read } of readers?.details ?? []) {
@@ -62,12 +64,12 @@ export function summariseRequest(method: string, params: JsonObject): RequestSum
 
   return {
     agentId: asName(metadata.agent_id),
-    agentName: asName(metadata.agent_name),
-    platform: asName(metadata.platform),
-    platformVersion: asName(metadata.platform_version),
-    environment: asToken(metadata.environment),
+    agentName: asName(about.agent_name),
+    platform: asName(about.platform),
+    platformVersion: asName(about.platform_version),
+    environment: asToken(about.environment),
     tenantId: asName(params.tenant_id),
-    userId: identity ?? asName(asObject(metadata.user_context).user_id),
+    userId: identity ?? asName(asObject(about.user_context).user_id),
     turnId: ownTurn ?? asName(metadata.turn_id),
     tool: toolName(method, params, payload),
     details,
@@ -118,12 +120,13 @@ export function summariseDecision(
   result: JsonObject,
   request?: JsonObject,
   summary?: RequestSummary,
+  depth: Depth = "full",
 ): DecisionSummary | undefined {
   const decision = DECISIONS.find((known) => known === result.decision);
   if (decision === undefined) return undefined;
   return {
     decision,
-    reasoning: asProse(result.reasoning, MAX_PROSE_LENGTH, (text) =>
+    reasoning: asProse(depth === "full" && result.reasoning, MAX_PROSE_LENGTH, (text) =>
       request
         ? withoutQuotedSpeech(withoutQuotations(text, contentTexts(request, result, summary)))
         : withoutQuotedPassages(text),
@@ -131,7 +134,7 @@ export function summariseDecision(
     reason_codes: nonEmpty(asLabels(result.reason_codes)),
     policy_references: nonEmpty(asList(result.policy_references, summarisePolicy, policyLength)),
     cited_provenance_ids: nonEmpty(asLabels(result.cited_provenance_ids)),
-    chain_hash: isHash(result.chain_hash) ? result.chain_hash : undefined,
+    chain_hash: depth === "full" && isHash(result.chain_hash) ? result.chain_hash : undefined,
     metadata: isObject(result.metadata) ? summariseEvaluation(result.metadata) : undefined,
     ask: decision === "ask" ? summariseAsk(asObject(result.ask_details)) : undefined,
   };

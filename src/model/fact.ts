@@ -163,4 +163,10 @@ export interface Reading {
   context?: Context;
 }
 
-export type ReadAhead = Omit<Reading, "raw" | "context"> & Pick<Origin, "host">;
+export type ReadAhead = Omit<Reading, "raw" | "context" | "facts"> & Pick<Origin, "host"> & { facts: Exchange[] };
+
+/**
+ * Every check is made at either depth. A `brief` fact has what verdicts and steps' rows need, and lacks what only
+ * events, rules and reports do: prose, details, provenance, traits and components.
+ */
+export type Depth = "brief" | "full";

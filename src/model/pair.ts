@@ -109,4 +109,6 @@ export interface Book {
   };
   /** Small facts that a session must not forget, such as which turns have left. */
   memos: Map<string, string>;
+  /** Where a store is to write only what has changed. */
+  changed?: { pairs: Set<Pair>; memos: Set<string> };
 }

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { groupSteps } from "../../src/app/query/steps.js";
-import { newBook, newSession, Workbench } from "../../src/audit/workbench.js";
+import { newSession, Workbench } from "../../src/audit/workbench.js";
 import type { Sql } from "../../src/ledger/database.js";
 import { migrate } from "../../src/ledger/migrate.js";
 import { countsDiffer } from "../../src/ledger/step-counts.js";
@@ -124,11 +124,12 @@ test("writers do not wait for one another, and a rollback leaves no count or nam
     await migrate(database);
     let sessions = 0;
     const add = (sql: Sql, tool: string) => {
-      const bench = new Workbench(newSession("s"), newBook(), () => {});
+      const books = new Books();
+      const bench = new Workbench(newSession("s"), books.of(++sessions), () => {});
       const pair = bench.pair(pairKey("r"));
       pair.rows = [{ time: 1e12, record: 1, tool, agentId: tool, outcome: "decided", ran: "unknown" }];
-      bench.changedPairs.add(pair);
-      return new Books().save(sql, [[++sessions, bench]]);
+      bench.book.changed.pairs.add(pair);
+      return books.save(sql, [[sessions, bench]]);
     };
     await database.transaction((sql) => add(sql, "first"));
     for (const fate of ["commit", "undo", "commit", "undo"]) {

@@ -76,7 +76,7 @@ export async function rewriteSession(sql: Sql, id: string, edit: (records: Store
   }
 
   const bench = replay.received;
-  for (const pair of bench.book.pairs.values()) bench.changedPairs.add(pair);
+  bench.book.changed = { pairs: new Set(bench.book.pairs.values()), memos: new Set() };
   await new Books().save(sql, [[key, bench]]);
   const { steps, sealed, verdict, outcomes, head, firstAt, lastAt } = summarise(bench.session);
   await sql.query(

@@ -1,9 +1,9 @@
 import { asObject, type JsonObject } from "../../acs/json.js";
 import { isStep } from "../../acs/protocol.js";
-import { rawOf } from "../../audit/receipt.js";
+import { receiptOf } from "../../audit/receipt.js";
 import { decode } from "../../decode/decode.js";
 import type { Message } from "../../decode/message.js";
-import { parseHeader, splitFrame } from "../../evidence/frame.js";
+import { splitFrame } from "../../evidence/frame.js";
 import { framesAt, type RecordPlace } from "../../ledger/content.js";
 import type { Database, Sql } from "../../ledger/database.js";
 import { type ContentRule, exportedContent } from "../../map/content.js";
@@ -87,10 +87,9 @@ async function* records(sql: Sql, searches: Search[], which: "record" | "request
   let last: { frame: Buffer; decoded: ReturnType<typeof decode> } | undefined;
   for await (const [{ search }, frame] of framesAt(sql, places)) {
     if (frame !== last?.frame) {
-      const parts = splitFrame(frame);
-      const header = parts && parseHeader(parts.header);
-      if (!header) continue;
-      last = { frame, decoded: decode(rawOf(header, parts.bytes)) };
+      const receipt = receiptOf(splitFrame(frame));
+      if (!receipt) continue;
+      last = { frame, decoded: decode(receipt.raw) };
     }
     yield [search, last.decoded] as const;
   }

@@ -2,9 +2,9 @@ import { asObject, type JsonObject } from "../../acs/json.js";
 import { Keyring } from "../../audit/check/keyring.js";
 import { checkRequest } from "../../audit/check/request.js";
 import { InventoryFold, type Unreadable } from "../../audit/inventory.js";
-import { rawOf } from "../../audit/receipt.js";
+import { receiptOf } from "../../audit/receipt.js";
 import { decode } from "../../decode/decode.js";
-import { digestOf, parseHeader, splitFrame } from "../../evidence/frame.js";
+import { digestOf, splitFrame } from "../../evidence/frame.js";
 import { framesAt } from "../../ledger/content.js";
 import { readCustody } from "../../ledger/custody.js";
 import type { Sql } from "../../ledger/database.js";
@@ -75,16 +75,18 @@ type Requests = Map<string, Pick<CheckedRequest, "mark"> & { payload: JsonObject
 /** A record can be a batch, of any sessions' requests. */
 function requestsIn(frame: Buffer, sessionId: string): Requests {
   const requests: Requests = new Map();
-  const parts = splitFrame(frame);
-  const header = parts && parseHeader(parts.header);
-  if (!header) return requests;
-  const raw = rawOf(header, parts.bytes);
+  const { raw } = receiptOf(splitFrame(frame)) ?? {};
+  if (!raw) return requests;
   const { messages, flaw } = decode(raw);
   for (const message of messages) {
     const envelope = requestIn(message);
     if (!envelope) continue;
     const seenAt = "observedAt" in message ? message.observedAt : "time" in message ? message.time : undefined;
-    const request = checkRequest(envelope, seenAt ?? raw.receivedAt, { keyring: NO_KEYS, where: raw.origin });
+    const request = checkRequest(envelope, seenAt ?? raw.receivedAt, {
+      keyring: NO_KEYS,
+      depth: "brief",
+      where: raw.origin,
+    });
     if ("code" in request || request.sessionId !== sessionId) continue;
     const { requestId, method, time, payloadBytes, mark } = request;
     const key = identity(requestId, method, time, payloadBytes);

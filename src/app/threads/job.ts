@@ -1,4 +1,4 @@
-import type { Raw } from "../../model/raw.js";
+import type { Depth } from "../../model/fact.js";
 
 // Threads share a job by claiming its slices from one counter, so whichever has time does the work.
 
@@ -12,14 +12,15 @@ export interface PostedJob {
   bytes: SharedArrayBuffer;
   /** JSON: a `PostedRaw` for each record. */
   raws: string;
+  depth: Depth;
 }
 
-export type PostedRaw = Omit<Raw, "bytes"> & { start: number; end: number };
+export type PostedRaw = [start: number, length: number, stream: string, receivedAt: number, resendable: boolean];
 
 export interface SliceRead {
   id: number;
   slice: number;
-  /** JSON, which crosses between threads faster than objects do: a reading or null for each record. */
+  /** JSON, which crosses between threads faster than objects do: a `PackedReading` or null for each record. */
   readings: string;
 }
 

@@ -2,9 +2,11 @@ import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import type { Keyring } from "../../audit/check/keyring.js";
 import { readAlone } from "../../audit/reader.js";
+import type { Depth } from "../../model/fact.js";
 import type { Raw } from "../../model/raw.js";
 import { Waker } from "../waking.js";
 import { claims, type PostedJob, type PostedRaw, SLICE_RECORDS, type SliceRead, sliceOf } from "./job.js";
+import { type PackedReading, readingFrom } from "./wire.js";
 
 /** A thread takes a moment and some memory to start, which a small input would not repay. */
 const START_AFTER_BYTES = 3 * 1024 * 1024;
@@ -50,14 +52,14 @@ export class Readers {
   ) {}
 
   /** Lets other threads begin. The function returned must be called. */
-  start(all: Raw[]): Finish | undefined {
+  start(all: Raw[], depth: Depth): Finish | undefined {
     if (!this.#isWorthIt(all)) return undefined;
-    const jobs = Array.from(fitted(all), (raws) => this.#post(raws));
+    const jobs = Array.from(fitted(all), (raws) => this.#post(raws, depth));
     return async (hasOtherWork = () => false) => {
       for (const job of jobs) {
         await this.#waitFor(job, hasOtherWork);
         for (const slice of claims(job.claimed, job.raws.length)) {
-          for (const raw of sliceOf(job.raws, slice)) raw.ahead = readAlone(raw, this.keyring);
+          for (const raw of sliceOf(job.raws, slice)) raw.ahead = readAlone(raw, this.keyring, depth);
           job.open--;
         }
         await this.#waitFor(job, () => true);
@@ -68,26 +70,33 @@ export class Readers {
   }
 
   /** Other threads read the next lists while the caller works on one. */
-  async *ahead<List>(input: AsyncIterable<List>, rawsOf: (list: List) => Raw[]): AsyncGenerator<List> {
+  async *ahead<List>(input: AsyncIterable<List>, rawsOf: (list: List) => Raw[], depth: Depth): AsyncGenerator<List> {
     const lists = input[Symbol.asyncIterator]();
+    let awaited = 0;
     const after = (earlier: Promise<unknown>) => {
+      awaited++;
       const next = earlier
         .then(() => lists.next())
-        .then(({ done, value }) => (done ? undefined : { value, finish: this.start(rawsOf(value)) }));
+        .then(({ done, value }) => (done ? undefined : { value, finish: this.start(rawsOf(value), depth) }));
+      const arrived = () => {
+        awaited--;
+        this.#answered.wake();
+      };
       // A failure is met in its turn, after what came before it.
-      next.catch(() => {});
+      next.then(arrived, arrived);
       return next;
     };
     let last = after(Promise.resolve());
     const coming = [last];
     try {
       for (let list = await coming.shift(); list; list = await coming.shift()) {
-        const depth = list.finish ? LISTS_AHEAD : 1;
-        while (coming.length < depth) {
+        const lead = list.finish ? LISTS_AHEAD : 1;
+        while (coming.length < lead) {
           last = after(last);
           coming.push(last);
         }
-        await list.finish?.();
+        // Input arrives only while this thread waits, and the others must not run dry.
+        await list.finish?.(() => awaited > LISTS_AHEAD / 2);
         yield list.value;
       }
     } finally {
@@ -99,7 +108,7 @@ export class Readers {
     if (this.threads < 2 || raws.length < 2 * SLICE_RECORDS || this.#threads?.length === 0) return false;
     if (!this.#threads) for (const { bytes } of raws) this.#seenBytes += bytes.length;
     const sample = raws.find(isSmall);
-    if (this.#seenBytes < START_AFTER_BYTES || !sample || !readAlone(sample, this.keyring)) return false;
+    if (this.#seenBytes < START_AFTER_BYTES || !sample || !readAlone(sample, this.keyring, "brief")) return false;
     this.#threads ??= Array.from({ length: this.threads - 1 }, () => this.#spawn());
     return true;
   }
@@ -112,8 +121,11 @@ export class Readers {
     thread.on("message", ({ id, slice, readings }: SliceRead) => {
       const job = this.#jobs.get(id);
       if (!job) return;
-      const read: (Raw["ahead"] | null)[] = JSON.parse(readings);
-      for (const [index, raw] of sliceOf(job.raws, slice).entries()) raw.ahead = read[index] ?? undefined;
+      const read: (PackedReading | null)[] = JSON.parse(readings);
+      for (const [index, raw] of sliceOf(job.raws, slice).entries()) {
+        const packed = read[index];
+        if (packed) raw.ahead = readingFrom(packed, raw.origin);
+      }
       job.open--;
       this.#answered.wake();
     });
@@ -126,17 +138,17 @@ export class Readers {
     return thread;
   }
 
-  #post(raws: Raw[]): Job {
+  #post(raws: Raw[], depth: Depth): Job {
     const bytes = this.#spare.pop() ?? new SharedArrayBuffer(BUFFER_BYTES);
     const target = new Uint8Array(bytes);
     let end = 0;
-    const posted = raws.map(({ origin, receivedAt, context, resendable, bytes: own }): PostedRaw => {
+    const posted = raws.map(({ origin, receivedAt, resendable = false, bytes: own }): PostedRaw => {
       target.set(own, end);
       end += own.length;
-      return { origin, receivedAt, context, resendable, start: end - own.length, end };
+      return [end - own.length, own.length, origin.stream, receivedAt, resendable];
     });
     const claimed = new Int32Array(new SharedArrayBuffer(4));
-    const message: PostedJob = { id: ++this.#lastId, claimed, bytes, raws: JSON.stringify(posted) };
+    const message: PostedJob = { id: ++this.#lastId, claimed, bytes, raws: JSON.stringify(posted), depth };
     const job: Job = { id: message.id, raws, bytes, claimed, open: Math.ceil(raws.length / SLICE_RECORDS) };
     this.#jobs.set(message.id, job);
     for (const thread of this.#threads ?? []) thread.postMessage(message);

@@ -16,7 +16,7 @@ export async function verifyRaws(input: AsyncIterable<Raw[]>, { keyring, policy,
   const desk = new MemoryDesk();
   const subagents = new SubagentClaims();
   const [unreadable, unpaired] = [tally(), tally()];
-  for await (const raws of readers?.ahead(input, (list) => list) ?? input) {
+  for await (const raws of readers?.ahead(input, (list) => list, desk.depth) ?? input) {
     for (const raw of raws) {
       const { facts, problem } = desk.take(raw, keyring, policy);
       for (const fact of facts) subagents.note(fact);

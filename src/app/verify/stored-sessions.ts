@@ -41,7 +41,7 @@ export async function auditStoredSessions(rows: SessionRow[], context: SessionCo
   const keys = [...sessions.keys()];
   const lists = storedRecords(sql, keys, (key) => sessions.get(key)?.tag ?? "");
   const rawsOf = (list: StoredRecord[]) => list.flatMap(({ receipt }) => receipt?.raw ?? []);
-  for await (const records of context.checking.readers?.ahead(lists, rawsOf) ?? lists) {
+  for await (const records of context.checking.readers?.ahead(lists, rawsOf, "brief") ?? lists) {
     for (const record of records) sessions.get(record.row.session_key)?.checkRecord(record);
     context.onRecords(records.length);
   }

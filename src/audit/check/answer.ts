@@ -10,7 +10,7 @@ import type { Answer } from "../../model/event.js";
 import type { CheckedAnswer, CheckedRequest, Defect } from "../../model/fact.js";
 import { markOf } from "../../model/mark.js";
 import { asLabel } from "../../model/text.js";
-import { answerExhibit } from "./exhibit.js";
+import { answerExhibit, NO_EXHIBIT } from "./exhibit.js";
 import { requestIdOf, rpcIdOf } from "./ids.js";
 import type { Setting } from "./request.js";
 import { answerTraits } from "./traits.js";
@@ -44,7 +44,7 @@ export function checkAnswer(
     deviations: responseDeviations(envelope, request.method),
     summary: member === "error" ? { errorCode: errorCodeOf(body) } : summariseResult(body, request, setting, asked),
     traits: member === "result" ? answerTraits(body) : undefined,
-    exhibit: answerExhibit(request.method, body),
+    exhibit: setting.depth === "full" ? answerExhibit(request.method, body) : NO_EXHIBIT,
     head: isHash(head) ? head : undefined,
     defects,
   };
@@ -52,11 +52,16 @@ export function checkAnswer(
 
 const errorCodeOf = ({ code }: JsonObject) => (typeof code === "number" && (code | 0) === code ? code : NO_ERROR_CODE);
 
-function summariseResult(result: JsonObject, request: CheckedRequest, { flaw }: Setting, asked?: JsonObject): Answer {
+function summariseResult(
+  result: JsonObject,
+  request: CheckedRequest,
+  { flaw, depth }: Setting,
+  asked?: JsonObject,
+): Answer {
   if (request.method === HELLO) return { terms: summariseTerms(result) };
   if (!isStep(request.method)) return {};
   if (flaw === "duplicate_key" || request.flaw === "duplicate_key") return { ambiguous: true };
-  return { decision: summariseDecision(result, asked, request.summary) };
+  return { decision: summariseDecision(result, asked, request.summary, depth) };
 }
 
 /** The digest by which an answer names the request that it is for. */

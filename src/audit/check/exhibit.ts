@@ -40,6 +40,8 @@ function provenanceSigns(fields: (Json | undefined)[], { member, present, lackin
   return signs;
 }
 
+export const NO_EXHIBIT: Exhibit = { signs: 0, algorithms: 0 };
+
 const algorithmOf = ({ signature }: JsonObject) => ALGORITHMS.bit(asObject(signature).algorithm);
 
 export function requestExhibit(method: string, params: JsonObject): Exhibit {

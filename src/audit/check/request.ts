@@ -14,20 +14,21 @@ import { requestDeviations } from "../../acs/shapes/deviations.js";
 import type { Flaw } from "../../acs/strict-json.js";
 import { useMemos } from "../../map/component-uses.js";
 import { approverType, summariseRequest } from "../../map/summary.js";
-import type { CheckedRequest, Problem, Where } from "../../model/fact.js";
+import type { CheckedRequest, Depth, Problem, Where } from "../../model/fact.js";
 import { markOf } from "../../model/mark.js";
 import { asLabel, label } from "../../model/text.js";
 import { parseTime } from "../../model/time.js";
-import { requestExhibit } from "./exhibit.js";
+import { NO_EXHIBIT, requestExhibit } from "./exhibit.js";
 import { asId, checkIds, requestIdOf, rpcIdOf } from "./ids.js";
 import type { Keyring } from "./keyring.js";
-import { requestTraits } from "./traits.js";
+import { requestTraits, totalsOf } from "./traits.js";
 
 /** Far above any real entry. It bounds what a session holds for an unanswered request. */
 const MAX_RECIPE_CONTENT = 8192;
 
 export interface Setting {
   keyring: Keyring;
+  depth: Depth;
   where: Where;
   flaw?: Flaw;
 }
@@ -62,8 +63,11 @@ export function checkRequest(
   const recipeContent = needsRecipe ? canonical(recipeEntry(method, params, requestHash)) : undefined;
   const signature = asObject(params.signature);
   const time = parseTime(params.timestamp);
-  const summary = summariseRequest(method, params);
-  const request: CheckedRequest = {
+  const payload = asObject(params.payload);
+  const isFull = setting.depth === "full";
+  const summary = summariseRequest(method, params, setting.depth);
+  const approval = asObject(method === TOOL_CALL_REQUEST ? payload.x_acs_lab_ask_answer : undefined);
+  return {
     sessionId: ids.sessionId,
     requestId: ids.requestId,
     standIn: (ids.requestId !== undefined && ids.requestId !== params.request_id) || undefined,
@@ -82,26 +86,24 @@ export function checkRequest(
     recipeContent: recipeContent && recipeContent.length <= MAX_RECIPE_CONTENT ? recipeContent : undefined,
     payloadBytes: Buffer.byteLength(signedText),
     summary,
-    traits: requestTraits(method, params, summary, decision),
-    exhibit: requestExhibit(method, params),
-    uses: useMemos(method, asObject(params.payload), method === TOOL_CALL_RESULT ? undefined : summary.tool),
+    traits: isFull ? requestTraits(method, params, summary, decision) : { totals: totalsOf(method, payload) },
+    exhibit: isFull ? requestExhibit(method, params) : NO_EXHIBIT,
+    uses: isFull ? useMemos(method, payload, method === TOOL_CALL_RESULT ? undefined : summary.tool) : undefined,
+    result: method === TOOL_CALL_RESULT ? resultOf(payload) : undefined,
+    approves: asId(approval.ask_request_id),
+    approver: approverType(approval.approver),
+    subagent: method === SUBAGENT_START || method === SUBAGENT_STOP ? subagentOf(payload, ids.sessionId) : undefined,
+    unvalidated: undefined,
   };
-  addReferences(request, asObject(params.payload));
-  return request;
 }
 
-/** What the request says about other steps and sessions. */
-function addReferences(request: CheckedRequest, payload: JsonObject): void {
-  if (request.method === TOOL_CALL_RESULT) {
-    const of = asId(payload.request_id_ref);
-    if (of) request.result = { of, ran: payload.exit_status !== "blocked" };
-  } else if (request.method === TOOL_CALL_REQUEST) {
-    const approval = asObject(payload.x_acs_lab_ask_answer);
-    request.approves = asId(approval.ask_request_id);
-    request.approver = approverType(approval.approver);
-  } else if (request.method === SUBAGENT_START || request.method === SUBAGENT_STOP) {
-    const sessionId = asId(payload.subagent_session_id);
-    const finalHead = isHash(payload.final_chain_hash) ? payload.final_chain_hash : undefined;
-    if (sessionId && sessionId !== request.sessionId) request.subagent = { sessionId, finalHead };
-  }
+function resultOf(payload: JsonObject): CheckedRequest["result"] {
+  const of = asId(payload.request_id_ref);
+  return of ? { of, ran: payload.exit_status !== "blocked" } : undefined;
+}
+
+function subagentOf(payload: JsonObject, parent: string): CheckedRequest["subagent"] {
+  const sessionId = asId(payload.subagent_session_id);
+  const finalHead = isHash(payload.final_chain_hash) ? payload.final_chain_hash : undefined;
+  return sessionId && sessionId !== parent ? { sessionId, finalHead } : undefined;
 }

@@ -25,7 +25,7 @@ export function requestTraits(
   return {
     input: mayNeedApproval ? inputMark(payload) : undefined,
     provenance: summary.provenance && marksOf(summary.provenance.map(({ provenance_id: id }) => id)),
-    totals: method === SESSION_END ? totalOf(asObject(payload.summary).decision_failures) : undefined,
+    totals: totalsOf(method, payload),
     nonce: typeof params.nonce === "string" ? markOf(params.nonce) : undefined,
     compaction: method === POST_COMPACT ? compactionOf(payload) : undefined,
   };
@@ -45,7 +45,8 @@ function inputMark({ tool, operation = null, raw_command: command = null, argume
 const marksOf = (ids: (string | undefined)[]): string => ids.map((id) => (id ? shortMark(id) : "")).join("");
 
 /** Undefined unless every total is a count, since a part of the sum would look like too few. */
-function totalOf(totals: Json | undefined): number | undefined {
+export function totalsOf(method: string, payload: JsonObject): number | undefined {
+  const totals = method === SESSION_END ? asObject(payload.summary).decision_failures : undefined;
   if (!isObject(totals)) return undefined;
   let sum = 0;
   for (const count of Object.values(totals)) {
