@@ -12,15 +12,14 @@ export const canonical = (value: Json): string => stringify(value) ?? "null";
  * with any text for that member, or with none.
  */
 export function canonicalAround(object: JsonObject, name: string): (text?: string) => string {
-  let before = "";
-  let after = "";
+  const sides: [string[], string[]] = [[], []];
   for (const key of Object.keys(object).sort()) {
     const value = object[key];
     if (key === name || value === undefined) continue;
-    const member = `${canonical(key)}:${canonical(value)}`;
-    if (key < name) before = join(before, member);
-    else after = join(after, member);
+    sides[key < name ? 0 : 1].push(`${canonical(key)}:${canonical(value)}`);
   }
+  // Joining copies the many pieces once. Added together, they would be walked again for each text that is hashed.
+  const [before, after] = [sides[0].join(), sides[1].join()];
   return (text) => `{${join(join(before, text === undefined ? "" : `"${name}":${text}`), after)}}`;
 }
 

@@ -68,6 +68,7 @@ export const aboutOf = ({ requestId, method, time, summary }: CheckedRequest, re
   agentId: summary.agentId,
 });
 
+/** It has every member from the start, so that all attempts have one shape and V8 compiles their code once. */
 export const newAttempt = (request: CheckedRequest, record: number, suspect?: string): Attempt => ({
   requestId: request.requestId,
   method: request.method,
@@ -83,6 +84,20 @@ export const newAttempt = (request: CheckedRequest, record: number, suspect?: st
   requestMark: request.mark,
   suspect,
   traits: keptOf(request.traits),
+  host: undefined,
+  decision: undefined,
+  policyId: undefined,
+  policyVersion: undefined,
+  ruleId: undefined,
+  otherPolicyIds: undefined,
+  otherRuleIds: undefined,
+  reasonCodes: undefined,
+  errorCode: undefined,
+  elapsedMs: undefined,
+  answerMark: undefined,
+  placeMark: undefined,
+  hasEntries: undefined,
+  span: undefined,
 });
 
 const keptOf = ({ input, provenance, totals }: Traits): Traits | undefined =>

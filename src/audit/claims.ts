@@ -2,7 +2,7 @@ import type { Claims, Pair, StepFields } from "../model/pair.js";
 import { isAccepted } from "./outcome.js";
 
 export function claimsOf(pair: Pair, about: StepFields): Claims {
-  pair.claims ??= { about };
+  pair.claims ??= { about, result: undefined, unanswered: undefined };
   return pair.claims;
 }
 

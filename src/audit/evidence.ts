@@ -15,6 +15,9 @@ export const newEvidence = (): Evidence => ({
   deviating: 0,
   remarks: {},
   chain: newChain(),
+  caveat: undefined,
+  started: undefined,
+  ended: undefined,
 });
 
 /** An exchange, and how it relates to what its pair already holds. */
@@ -152,6 +155,7 @@ function link(evidence: Evidence, entry: Entry, bridgedAs: string | undefined): 
     startsSession: request.method === SESSION_START,
     endsSession,
     since: entry.receivedAt,
+    beforeEnd: undefined,
   };
   (linked ? supplyEntries : addSegment)(chain, segment, pinned);
 }

@@ -88,7 +88,7 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const attempt = earlier ?? newAttempt(request, record, isSound(exchange) ? undefined : markOf(origin.sender));
   const fresh = newFailures(bench, pair, () => {
     // Most pairs have one, and `push` would make room for seventeen.
-    if (!earlier) pair.attempts = pair.attempts.concat(attempt);
+    if (!earlier) pair.attempts = pair.attempts.length === 0 ? [attempt] : pair.attempts.concat(attempt);
     updateAttempt(attempt, exchange, match);
     noteHost(attempt, origin.host);
     if (exchange.failure && !rejected) claimFailure(pair, exchange.failure, aboutOf(request, record));

@@ -24,6 +24,7 @@ export type { Needs };
 
 const MAX_RESEND_MARKS = 64;
 const MAX_FINAL_HEADS = 4;
+const NEEDING_RULES = RULES.filter(({ needs }) => needs);
 
 export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): void {
   const needs = needsOf(fact.sessionId);
@@ -39,7 +40,7 @@ export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): voi
   if (approves !== undefined) needs.pairs.add(pairKey(approves));
   if (fact.failure) needs.pairs.add(refusalKey(fact));
   if (summary.turnId !== undefined) needs.memos.add(turnMemo(summary.turnId));
-  for (const rule of RULES) rule.needs?.(fact, needs);
+  for (const rule of NEEDING_RULES) rule.needs?.(fact, needs);
   const spawn = spawnOf(fact);
   const child = spawn?.sessionId ?? finalHeadOf(fact)?.child;
   if (child !== undefined) needsOf(child);
@@ -60,19 +61,20 @@ export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolea
     if (seenBefore(bench, bench.pair(keyOf(facts[0])), resendMark)) return false;
   }
 
-  const numbers = new Map<string, number>();
+  const numbers = facts.length > 1 ? new Map<string, number>() : undefined;
   for (const fact of facts) {
-    const isFirst = !numbers.has(fact.sessionId);
-    const record = numbers.get(fact.sessionId) ?? desk.append(fact.sessionId);
-    numbers.set(fact.sessionId, record);
+    const isFirst = !numbers?.has(fact.sessionId);
+    const record = numbers?.get(fact.sessionId) ?? desk.append(fact.sessionId);
+    numbers?.set(fact.sessionId, record);
     const bench = desk.bench(fact.sessionId);
     const { session } = bench;
     session.policy = policy;
     session.touchedAt = Math.max(session.touchedAt, raw.receivedAt);
     const { time } = fact.kind === "report" ? fact : fact.request;
-    const [first, last] = session.seen ?? [time, time];
-    session.seen = [Math.min(first, time), Math.max(last, time)];
-    session.source = { record, host: origin.host, labels: origin.labels };
+    session.seen ??= [time, time];
+    session.seen[0] = Math.min(session.seen[0], time);
+    session.seen[1] = Math.max(session.seen[1], time);
+    if (bench.take) session.source = { record, host: origin.host, labels: origin.labels };
     if (isFirst) noteJump(session, reading, fact, time);
     const pair = bench.pair(keyOf(fact));
 
@@ -114,7 +116,7 @@ function expectEnd(bench: Workbench, claim: FinalHead): void {
 
 function seenBefore(bench: Workbench, pair: Pair, mark: string): boolean {
   if (pair.resendMarks.includes(mark)) return true;
-  pair.resendMarks = pair.resendMarks.slice(1 - MAX_RESEND_MARKS).concat(mark);
+  pair.resendMarks = pair.resendMarks.length === 0 ? [mark] : pair.resendMarks.slice(1 - MAX_RESEND_MARKS).concat(mark);
   bench.book.changed?.pairs.add(pair);
   return false;
 }

@@ -6,15 +6,29 @@ import type { Policy, Session } from "../model/session.js";
 import { StreamMemory } from "../model/stream-memory.js";
 import type { Keyring } from "./check/keyring.js";
 import { type Desk, foldRecord } from "./fold.js";
+import { PackedPairs } from "./packed-pairs.js";
 import { read } from "./reader.js";
 import type { RuleSettings } from "./rules/rule.js";
 import { exportStanding, isStandingEvent, type Standing, standingName } from "./standing.js";
 import { tick } from "./tick.js";
-import { newBook, newSession, Workbench } from "./workbench.js";
+import { newSession, Workbench } from "./workbench.js";
+
+/** The pairs of so many records take about 200 MB. Packed, they take a fifth of that. */
+const RECORDS_KEPT_OPEN = 120_000;
+
+interface Entry {
+  bench: Workbench;
+  pairs: PackedPairs;
+  records: number;
+  isOpen: boolean;
+}
 
 /** The audit with no store: every session is held in memory. */
 export class MemoryDesk implements Desk {
-  readonly #sessions = new Map<string, { bench: Workbench; records: number }>();
+  readonly #sessions = new Map<string, Entry>();
+  /** The sessions that records have named since pairs were last packed. */
+  readonly #open: Entry[] = [];
+  #taken = 0;
   readonly #pairings = new Map<string, Pairing>();
 
   readonly #standing = new Map<string, Standing>();
@@ -22,6 +36,7 @@ export class MemoryDesk implements Desk {
   constructor(
     private readonly emit?: (event: SessionEvent) => void,
     private readonly rules: RuleSettings = {},
+    private readonly keptOpen = RECORDS_KEPT_OPEN,
   ) {}
 
   get depth(): Depth {
@@ -34,6 +49,7 @@ export class MemoryDesk implements Desk {
     const pairing = this.#pairings.get(stream) ?? this.#newPairing(raw);
     const reading = read(raw, pairing, keyring, this.depth);
     foldRecord(reading, policy, this);
+    if (++this.#taken % this.keptOpen === 0) this.#pack();
     return reading;
   }
 
@@ -74,13 +90,24 @@ export class MemoryDesk implements Desk {
     return pairing;
   }
 
-  #entry(sessionId: string) {
+  #pack(): void {
+    for (const entry of this.#open.splice(0)) {
+      entry.pairs.packAll();
+      entry.isOpen = false;
+    }
+  }
+
+  #entry(sessionId: string): Entry {
     let entry = this.#sessions.get(sessionId);
     if (!entry) {
-      const bench = new Workbench(newSession(sessionId), newBook(), this.emit && this.#export, this.rules);
-      entry = { bench, records: 0 };
+      const pairs = new PackedPairs();
+      const book = { pairs, memos: new Map() };
+      const bench = new Workbench(newSession(sessionId), book, this.emit && this.#export, this.rules);
+      entry = { bench, pairs, records: 0, isOpen: false };
       this.#sessions.set(sessionId, entry);
     }
+    if (!entry.isOpen) this.#open.push(entry);
+    entry.isOpen = true;
     return entry;
   }
 }

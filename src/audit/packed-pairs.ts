@@ -1,9 +1,10 @@
-import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import type { Pair } from "../model/pair.js";
 
 const KEPT_OPEN = 4096;
 const PAGE_PAIRS = 64;
 const PAGES_KEPT_OPEN = 8;
+const QUICKEST = { params: { [constants.BROTLI_PARAM_QUALITY]: 1 } };
 
 /** A session's pairs in little memory: all but the latest are compressed, and opened again if a record names them. */
 export class PackedPairs {
@@ -14,14 +15,14 @@ export class PackedPairs {
   #limit = KEPT_OPEN;
 
   get(key: string): Pair | undefined {
-    const page = this.#pageOf.get(key);
+    const page = this.#pageOf.size > 0 ? this.#pageOf.get(key) : undefined;
     const pair = page && this.#pairsIn(page).get(key);
     if (pair) this.set(key, pair);
     return this.#open.get(key);
   }
 
   set(key: string, pair: Pair): void {
-    this.#pageOf.delete(key);
+    if (this.#pageOf.size > 0) this.#pageOf.delete(key);
     this.#open.set(key, pair);
   }
 
@@ -40,11 +41,21 @@ export class PackedPairs {
   /** Only between records: a change to a pair that was got earlier would be lost. */
   pack(): void {
     if (this.#open.size < this.#limit) return;
-    const oldest = [...this.#open.values()].slice(0, KEPT_OPEN / 2);
+    this.#packOldest(KEPT_OPEN / 2);
+  }
+
+  /** Only between records, too. */
+  packAll(): void {
+    this.#packOldest(this.#open.size);
+    this.#read.clear();
+  }
+
+  #packOldest(count: number): void {
+    const oldest = [...this.#open.values()].slice(0, count);
     for (let start = 0; start < oldest.length; start += PAGE_PAIRS) {
       const pairs = oldest.slice(start, start + PAGE_PAIRS);
       // The copy lets go of zlib's larger buffer.
-      const page = Buffer.from(deflateRawSync(JSON.stringify(pairs), { level: 1 }));
+      const page = Buffer.from(brotliCompressSync(JSON.stringify(pairs), QUICKEST));
       for (const { key } of pairs) {
         this.#open.delete(key);
         this.#pageOf.set(key, page);
@@ -62,7 +73,7 @@ export class PackedPairs {
   #pairsIn(page: Buffer): Map<string, Pair> {
     let pairs = this.#read.get(page);
     if (!pairs) {
-      const all: Pair[] = JSON.parse(String(inflateRawSync(page)));
+      const all: Pair[] = JSON.parse(String(brotliDecompressSync(page)));
       pairs = new Map(all.map((pair) => [pair.key, pair]));
       const [oldest] = this.#read.keys();
       if (oldest && this.#read.size >= PAGES_KEPT_OPEN) this.#read.delete(oldest);

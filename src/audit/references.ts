@@ -34,7 +34,7 @@ export function foldReferences(bench: Workbench, { request }: Exchange, attempt:
 }
 
 function noteResult(claims: Claims, mark: string, result: "ran" | "blocked", attempt: Attempt): void {
-  const others = Object.entries(claims.unanswered ?? {}).filter(([other]) => other !== mark);
+  const others = claims.unanswered ? Object.entries(claims.unanswered).filter(([other]) => other !== mark) : [];
   if (attempt.answerMark === undefined && others.length < MAX_UNANSWERED_RESULTS) others.push([mark, result]);
   else if (isAccepted(attempt) && claims.result !== "ran") claims.result = result;
   claims.unanswered = others.length > 0 ? Object.fromEntries(others) : undefined;

@@ -23,6 +23,7 @@ export interface Needs {
   earliest?: Set<string>;
 }
 
+/** It has every member from the start, so that all sessions have one shape. */
 export const newSession = (id: string): Session => ({
   id,
   policy: {},
@@ -35,6 +36,21 @@ export const newSession = (id: string): Session => ({
   findings: [],
   touchedAt: 0,
   settledAt: 0,
+  agentId: undefined,
+  seen: undefined,
+  terms: undefined,
+  conformance: undefined,
+  unguarded: undefined,
+  root: undefined,
+  spawner: undefined,
+  finalHeads: undefined,
+  reported: undefined,
+  jumps: undefined,
+  tallies: undefined,
+  provisionalSince: undefined,
+  pulse: undefined,
+  compactions: undefined,
+  source: undefined,
 });
 
 export const newBook = (): Book => ({ pairs: new Map(), memos: new Map() });
@@ -57,7 +73,7 @@ export class Workbench {
   pair(key: string): Pair {
     let pair = this.book.pairs.get(key);
     if (!pair) {
-      pair = { key, attempts: [], resendMarks: [], rows: [] };
+      pair = { key, attempts: [], resendMarks: [], rows: [], claims: undefined, counted: undefined };
       this.book.pairs.set(key, pair);
     }
     return pair;

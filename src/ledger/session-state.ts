@@ -1,4 +1,5 @@
 import { compressSync, uncompressSync } from "snappy";
+import { newSession } from "../audit/workbench.js";
 import type { Session } from "../model/session.js";
 
 // A session's row is rewritten with every batch. Compressed, its versions fit in one page, so the table does not bloat.
@@ -13,5 +14,5 @@ export function packSession(session: Session): { packed: Buffer; length: number 
 
 export function unpackSession(packed: Buffer): { session: Session; length: number } {
   const text = String(uncompressSync(packed));
-  return { session: JSON.parse(text), length: text.length };
+  return { session: Object.assign(newSession(""), JSON.parse(text)), length: text.length };
 }

@@ -48,40 +48,50 @@ export const STORED_STEPS = `select s.session_key, s.at, s.pair, s.attempt, s.re
   from ledger.steps s left join ledger.step_kinds k on k.id = s.kind
     left join ledger.step_actors a on a.id = s.agent_key left join ledger.step_actors h on h.id = s.host_key`;
 
-export const rowFrom = (stored: StoredStep): StepRow => ({
-  requestId: (stored.request_id ?? stored.pair) || undefined,
-  method: stored.method ?? undefined,
-  time: stored.at.getTime(),
-  record: stored.record,
-  agentId: stored.inferred ? undefined : (stored.agent_id ?? undefined),
-  host: stored.host ?? undefined,
-  turnId: stored.turn_id ?? undefined,
-  tool: stored.tool ?? undefined,
-  ref: stored.ref ?? undefined,
-  decision: stored.decision ?? undefined,
-  approver: stored.approver ?? undefined,
-  policyId: stored.policy_id ?? undefined,
-  policyVersion: stored.policy_version ?? undefined,
-  ruleId: stored.rule_id ?? undefined,
-  otherPolicyIds: stored.other_policy_ids ?? undefined,
-  otherRuleIds: stored.other_rule_ids ?? undefined,
-  reasonCodes: stored.reason_codes ?? undefined,
-  errorCode: stored.error_code ?? undefined,
-  elapsedMs: stored.elapsed_ms ?? undefined,
-  payloadBytes: stored.payload_bytes ?? undefined,
-  signature: stored.signature ?? undefined,
-  outcome: stored.outcome ?? undefined,
-  ran: stored.ran,
-  approval: stored.approval ?? undefined,
-  failure: stored.failure === null ? undefined : JSON.parse(stored.failure),
-});
+export const rowFrom = (stored: StoredStep): StepRow =>
+  ({
+    requestId: (stored.request_id ?? stored.pair) || undefined,
+    method: stored.method ?? undefined,
+    time: stored.at.getTime(),
+    record: stored.record,
+    agentId: stored.inferred ? undefined : (stored.agent_id ?? undefined),
+    host: stored.host ?? undefined,
+    turnId: stored.turn_id ?? undefined,
+    tool: stored.tool ?? undefined,
+    ref: stored.ref ?? undefined,
+    decision: stored.decision ?? undefined,
+    approver: stored.approver ?? undefined,
+    policyId: stored.policy_id ?? undefined,
+    policyVersion: stored.policy_version ?? undefined,
+    ruleId: stored.rule_id ?? undefined,
+    otherPolicyIds: stored.other_policy_ids ?? undefined,
+    otherRuleIds: stored.other_rule_ids ?? undefined,
+    reasonCodes: stored.reason_codes ?? undefined,
+    errorCode: stored.error_code ?? undefined,
+    elapsedMs: stored.elapsed_ms ?? undefined,
+    payloadBytes: stored.payload_bytes ?? undefined,
+    signature: stored.signature ?? undefined,
+    outcome: stored.outcome ?? undefined,
+    ran: stored.ran,
+    approval: stored.approval ?? undefined,
+    failure: stored.failure === null ? undefined : JSON.parse(stored.failure),
+  }) satisfies Record<keyof StepRow, unknown>;
 
 const subagentOf = ({ method, ref }: StepRow) => (method === SUBAGENT_START ? ref : undefined);
+
+/** `shown` has every member. The other may have been through JSON, which leaves out what is undefined. */
+function isSameRow(shown: StepRow, row: StepRow): boolean {
+  let name: keyof StepRow;
+  for (name in shown) {
+    if (shown[name] !== row[name] && JSON.stringify(shown[name]) !== JSON.stringify(row[name])) return false;
+  }
+  return true;
+}
 
 /** Whether all that queries show of a stored step is what its pair says. It may throw on a row that was altered. */
 export function isStepOf(stored: StoredStep, pair: Pair): boolean {
   const row = pair.rows[stored.attempt];
-  if (!row || JSON.stringify(rowFrom(stored)) !== JSON.stringify(row)) return false;
+  if (!row || !isSameRow(rowFrom(stored), row)) return false;
   const kind = kindOf(row, pair);
   return (
     stored.agent_id === (row.agentId ?? stored.session_agent) &&

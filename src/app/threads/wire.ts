@@ -135,7 +135,15 @@ function exchangeFrom(packed: Packed<typeof packExchange>, where: Where): Exchan
   const entries = entered && entriesFrom(entered, answer?.head);
   const { sessionId } = request;
   type Native = Omit<Exchange, "transcript">;
-  return { kind: "exchange" as const, sessionId, request, answer, entries, failure, observedAt } satisfies Whole<Native>;
+  return {
+    kind: "exchange" as const,
+    sessionId,
+    request,
+    answer,
+    entries,
+    failure,
+    observedAt,
+  } satisfies Whole<Native>;
 }
 
 export const packReading = ({ facts, problem, resendMark, repeatMark, host }: ReadAhead) =>

@@ -29,6 +29,8 @@ export interface SignedMessage {
 /** The keys that signatures are checked against. The key decides the algorithm; the message never does. */
 export class Keyring {
   readonly #sessionKeys = new LRUCache<string, Buffer[]>({ max: 20_000 });
+  /** An answer is checked right after its request. */
+  #latest = { keyId: "", sessionId: "", keys: [] as Buffer[] };
 
   constructor(readonly keys: Keys = {}) {}
 
@@ -65,12 +67,14 @@ export class Keyring {
   }
 
   #sessionKeysFor(keyId: string, sessionId: string): Buffer[] {
+    if (this.#latest.sessionId === sessionId && this.#latest.keyId === keyId) return this.#latest.keys;
     const name = `${sessionId}\0${keyId}`;
     let keys = this.#sessionKeys.get(name);
     if (!keys) {
       keys = this.keys.secrets?.get(keyId)?.map((secret) => deriveSessionKey(secret, sessionId)) ?? [];
       this.#sessionKeys.set(name, keys);
     }
+    this.#latest = { keyId, sessionId, keys };
     return keys;
   }
 }
