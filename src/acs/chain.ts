@@ -7,9 +7,15 @@ export const GENESIS = "";
 
 export const sha256Hex = (data: string | Uint8Array): string => hash("sha256", data, "hex");
 
-const NOT_HEX = /[^0-9a-f]/;
-export const isHash = (value: unknown): value is string =>
-  typeof value === "string" && value.length === 64 && !NOT_HEX.test(value);
+const IS_HEX = Uint8Array.from({ length: 128 }, (_, code) => Number(/[0-9a-f]/.test(String.fromCharCode(code))));
+
+/** A pattern takes twice as long, as it branches on each random digit. */
+export function isHash(value: unknown): value is string {
+  if (typeof value !== "string" || value.length !== 64) return false;
+  let all = 1;
+  for (let at = 0; at < 64; at++) all &= IS_HEX[value.charCodeAt(at)] ?? 0;
+  return all === 1;
+}
 
 /** What §8.2 hashes of a ContextEntry: every member, known or not, but the two hashes. */
 export function entryContent(entry: JsonObject): string {

@@ -168,5 +168,5 @@ const pointOf = ({ request, transcript }: Exchange, where: Where): Point => ({
 });
 
 function note(evidence: Evidence, exchange: Exchange, { code, detail }: Defect, where = exchange.request.where): void {
-  addRemark(evidence, code, { ...pointOf(exchange, where), mark: exchange.request.mark, detail });
+  addRemark(evidence, code, Object.assign(pointOf(exchange, where), { mark: exchange.request.mark, detail }));
 }

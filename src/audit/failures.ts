@@ -89,8 +89,20 @@ export function place(bench: Workbench, pair: Pair, failure: Failure, time: numb
   const row = pair.rows.at(-1);
   if (pair.claims?.left || !row?.outcome) return key;
   const { requestId, method, outcome, ran } = row;
-  const step = { key, sessionId: session.id, agentId: row.agentId ?? session.agentId, requestId, method, outcome, ran };
-  const event = { kind: "step" as const, ...step, source: session.source, time, endTime: time, failures: [failure] };
+  const event: StepEvent = {
+    kind: "step",
+    key,
+    sessionId: session.id,
+    agentId: row.agentId ?? session.agentId,
+    requestId,
+    method,
+    outcome,
+    ran,
+    source: session.source,
+    time,
+    endTime: time,
+    failures: [failure],
+  };
   session.waiting.push({ pair: pair.key, since: session.touchedAt, event });
   return undefined;
 }

@@ -80,7 +80,7 @@ export function foldRecord(reading: Reading, policy: Policy, desk: Desk): boolea
 
     if (fact.kind === "report") {
       foldReport(bench, pair, fact, { origin, record });
-      noteReportedUses(bench, fact);
+      if (bench.take) noteReportedUses(bench, fact);
     } else {
       const trusted =
         fact.answer?.signature.status !== "invalid" && !isOutsider(session.dossier, fact, raw.origin.sender);

@@ -51,26 +51,24 @@ export function foldReport(bench: Workbench, pair: Pair, report: Report, { origi
     rejoin(session.dossier.all, pair);
   });
 
-  const waiting = step && told === undefined ? describe(bench, pair, report, step) : undefined;
+  const waiting = step && told === undefined && bench.take ? describe(bench, pair, report, step) : undefined;
   const parents = fresh.map((one) => place(bench, pair, one, time));
   // A refusal, and a verdict in another dialect, have no ACS messages to wait for.
   if (waiting && (rejected || step?.answer?.dialect)) stopWaiting(bench, waiting);
   for (const [index, one] of fresh.entries()) announce(bench, pair, one, time, parents[index]);
-  if (note) {
+  if (note && bench.take) {
     const row = pair.rows.find(({ outcome }) => outcome !== "rejected");
     const changes = report.result ?? report.approval ?? report.ungoverned;
     const { format, sessionId, requestId, method = row?.method, tool = row?.tool } = report;
-    const event = {
+    bench.emit({
       kind: "note",
       key: `note:${report.mark}`,
       sessionId,
       agentId: session.agentId,
       time,
       format,
-    } as const;
-    bench.emit({
-      ...event,
-      ...note,
+      name: note.name,
+      detail: note.detail,
       requestId,
       method,
       tool,

@@ -60,7 +60,7 @@ function npmStatement(record: JsonObject): Statement {
   // The framework adapter also checks things that are no tool call, and names their kind in the action.
   const kind = /^framework\.(\w{1,32})\./.exec(asString(record.action) ?? "")?.[1] ?? "tool_call";
   const method = kind === "tool_call" ? TOOL_CALL_REQUEST : `agt/${kind}`;
-  return decided({ method, tool: asIdentifier(record.action), ...about }, record.decision);
+  return decided(Object.assign(about, { method, tool: asIdentifier(record.action) }), record.decision);
 }
 
 function pythonStatement(record: JsonObject, entry: LoggedEntry | undefined): Statement {
@@ -122,14 +122,15 @@ function subjectOf({ event_type, action, resource, data }: JsonObject): Pick<Sta
 }
 
 function decided(about: Statement, verdict: Json | undefined, policy?: JsonObject): Statement {
-  const summary = summariseDecision({
+  const decision = summariseDecision({
     decision: verdict === "start" ? "allow" : DISPOSITIONS.get(verdict),
     policy_references: policy && [policy],
   });
   // ACS's default terms for an ask say nothing about the toolkit's.
-  const decision = summary && { ...summary, ask: undefined };
+  if (decision) decision.ask = undefined;
   const request = { agentId: about.agentId, tool: about.tool, details: {} };
-  return { step: { request, answer: { decision, dialect: { name: DIALECT, verdict: asToken(verdict) } } }, ...about };
+  about.step = { request, answer: { decision, dialect: { name: DIALECT, verdict: asToken(verdict) } } };
+  return about;
 }
 
 const IDENTIFIER = /^[A-Za-z_][\w.:-]{0,127}$/;

@@ -15,5 +15,5 @@ export const asWord = (value: Json | undefined): string | undefined =>
 
 export const reportedStep = (request: Omit<RequestSummary, "details">, result: JsonObject): Testimony["step"] => {
   const decision = summariseDecision(result);
-  return decision && { request: { ...request, details: {} }, answer: { decision } };
+  return decision && { request: { details: {}, ...request }, answer: { decision } };
 };

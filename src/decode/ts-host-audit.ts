@@ -33,7 +33,10 @@ export const tsHostAudit: Format = {
       time: parseTime(line.recorded_at),
     } as const;
     // Older lines have only the JSON-RPC id, which was then the request id too.
-    const step: Statement = { ...about, requestId: line.request_id ?? line.rpc_id, method: asLabel(line.method) };
+    const step: Statement = Object.assign(
+      { requestId: line.request_id ?? line.rpc_id, method: asLabel(line.method) },
+      about,
+    );
     // What happened counts, not what the posture says: a refusal is blocked even under `proceed`.
     const open = outcome === "proceeded" || (outcome !== "blocked" && line.posture !== "deny");
     const posture = open ? "fail_open" : "fail_closed";
