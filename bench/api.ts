@@ -113,7 +113,7 @@ async function measure(store: Store) {
 
   try {
     const routes = Object.entries(routesOf(store));
-    const { paths } = (await (await get("openapi.json")).json()) as any;
+    const { paths } = (await (await get("openapi.json")).json()) as { paths: Record<string, { get?: object }> };
     const timed = new Set(routes.map(([, [path]]) => path));
     // A route with its ids in the path runs the same handler as its twin.
     const served = Object.keys(paths).filter((path) => paths[path].get && !path.includes("{"));

@@ -16,6 +16,7 @@ import { reports } from "./reports.js";
 import { rules } from "./rules.js";
 import { scaling } from "./scaling.js";
 import { sinks } from "./sinks.js";
+import { sources } from "./sources.js";
 
 const SUITES = {
   convert,
@@ -27,6 +28,7 @@ const SUITES = {
   worker,
   files,
   formats,
+  sources,
   sinks,
   ledger,
   rules,

@@ -1,3 +1,4 @@
+import { extended } from "../acs/json.js";
 import { MemoryDesk } from "../audit/memory-desk.js";
 import { assess, hasVerdict } from "../audit/verdict.js";
 import { type OcsfOptions, toOcsf } from "../map/ocsf.js";
@@ -48,8 +49,7 @@ export class Conversion {
     private readonly checking: Checking,
     private readonly onUnreadable: (origin: Origin, problem: Problem) => void,
   ) {
-    // V8 takes several times longer to add a member to a spread copy.
-    const keep = (event: SessionEvent) => this.#events.push(Object.assign({}, event, WITHOUT_LEDGER));
+    const keep = (event: SessionEvent) => this.#events.push(extended(event, WITHOUT_LEDGER));
     this.#desk = new MemoryDesk(keep, checking.rules);
   }
 

@@ -1,4 +1,5 @@
 import { entryHash } from "../acs/chain.js";
+import { extended } from "../acs/json.js";
 import { INTERNAL_ERROR, isStep, PING, REPLAY_DETECTED, SESSION_END, SESSION_START } from "../acs/protocol.js";
 import type { CheckedAnswer, CheckedRequest, Defect, Exchange, Where } from "../model/fact.js";
 import type { Evidence, Point, Segment } from "../model/session.js";
@@ -168,5 +169,5 @@ const pointOf = ({ request, transcript }: Exchange, where: Where): Point => ({
 });
 
 function note(evidence: Evidence, exchange: Exchange, { code, detail }: Defect, where = exchange.request.where): void {
-  addRemark(evidence, code, Object.assign(pointOf(exchange, where), { mark: exchange.request.mark, detail }));
+  addRemark(evidence, code, extended(pointOf(exchange, where), { mark: exchange.request.mark, detail }));
 }

@@ -1,3 +1,4 @@
+import { extended } from "../acs/json.js";
 import { SUBAGENT_START } from "../acs/protocol.js";
 import { hasSpan } from "../map/tables.js";
 import { ROOT_SPAN, type StepEvent } from "../model/event.js";
@@ -141,7 +142,7 @@ function enqueue(bench: Workbench, pair: Pair, attempt: Attempt, exchange: Excha
     key: late ? `answer:${pair.key}:${attempt.answerMark}` : spanName(pair, attempt),
     sessionId: request.sessionId,
     agentId: request.summary.agentId,
-    source: source && attempt.record !== source.record ? { ...source, requestRecord: attempt.record } : source,
+    source: source && attempt.record !== source.record ? extended(source, { requestRecord: attempt.record }) : source,
     requestId: request.requestId,
     method: request.method,
     time: request.time,

@@ -1,5 +1,5 @@
 import { GENESIS } from "../acs/chain.js";
-import { asObject } from "../acs/json.js";
+import { asObject, extended } from "../acs/json.js";
 import { isStep } from "../acs/protocol.js";
 import { type Decoded, decode } from "../decode/decode.js";
 import { AMBIGUOUS, UNPAIRED } from "../decode/log-pairing.js";
@@ -234,8 +234,7 @@ function report(statement: Statement, scene: Scene): Report | Problem {
   if ("code" in ids) return ids;
   const { step, failure, note, time } = statement;
   const place = reading.resendMark ?? [raw.origin.stream, raw.origin.position];
-  // V8 takes several times longer to add members to a spread copy.
-  return Object.assign({}, statement, {
+  return extended(statement, {
     kind: "report" as const,
     sessionId: ids.sessionId,
     requestId: ids.requestId,

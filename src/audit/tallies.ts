@@ -1,3 +1,4 @@
+import { extended } from "../acs/json.js";
 import type { Sample, Session, Tally } from "../model/session.js";
 import { isStanding } from "../model/standing.js";
 
@@ -29,7 +30,7 @@ export function recount(
   tally.samples = tally.samples.filter((one) => one !== known);
   if (before > 0) tally.pairs--;
   if (now > 0) {
-    if (!key.startsWith("_")) offer(tally, { ...sample, since: known?.since ?? session.touchedAt });
+    if (!key.startsWith("_")) offer(tally, extended(sample, { since: known?.since ?? session.touchedAt }));
     tally.pairs++;
   }
   if (tally.pairs <= 0) delete session.tallies?.[key];

@@ -1,3 +1,4 @@
+import { extended } from "../acs/json.js";
 import { PING, SESSION_END, SESSION_START, TURN_END, TURN_START } from "../acs/protocol.js";
 import { ROOT_SPAN, type StepEvent, turnSpan } from "../model/event.js";
 import type { Spawn } from "../model/fact.js";
@@ -24,7 +25,7 @@ export function touchRoot(session: Session, time: number, endTime = time): NonNu
 export function leave(bench: Workbench, event: StepEvent): string {
   const { key: span, method, time, endTime, request } = event;
   if (event.outcome === "rejected" || (method === PING && !event.failures)) {
-    bench.emit({ ...event, place: { name: span } });
+    bench.emit(extended(event, { place: { name: span } }));
     return span;
   }
   const root = touchRoot(bench.session, time, endTime);
@@ -84,13 +85,13 @@ function closeTurn(bench: Workbench, turn: Turn): void {
   const { session } = bench;
   session.turns.splice(session.turns.indexOf(turn), 1);
   bench.remember(turnMemo(turn.id), "");
-  bench.emit({ ...closing(session, turn, turnSpan(turn.id)), turnId: turn.id });
+  bench.emit(extended(closing(session, turn, turnSpan(turn.id)), { turnId: turn.id }));
 }
 
 function closeRoot({ session, emit }: Workbench): void {
   const { root, spawner } = session;
   if (!root || root.left) return;
-  emit({ ...closing(session, root, ROOT_SPAN), failures: root.failures, spawner });
+  emit(extended(closing(session, root, ROOT_SPAN), { failures: root.failures, spawner }));
   root.left = true;
   root.start = undefined;
   root.failures = undefined;

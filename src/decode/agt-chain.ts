@@ -1,5 +1,5 @@
 import { isHash, sha256Hex } from "../acs/chain.js";
-import { asObject, asString, type Json, type JsonObject } from "../acs/json.js";
+import { asObject, asString, extended, type Json, type JsonObject } from "../acs/json.js";
 import type { LoggedEntry } from "../model/testimony.js";
 import { compareWithPythonDump } from "./agt-python-json.js";
 
@@ -30,7 +30,7 @@ export function pythonLink(entry: JsonObject): LoggedEntry | undefined {
   const core = coreOf(entry);
   if (entry.content_hash !== undefined) {
     const { target_did, policy_decision, matched_rule, trace_id, session_id } = entry;
-    const covered = { ...core, target_did, policy_decision, matched_rule, trace_id, session_id };
+    const covered = extended(core, { target_did, policy_decision, matched_rule, trace_id, session_id });
     return link(core.previous_hash, entry.content_hash, (to) => compareWithPythonDump(covered, to));
   }
   if (!entry.entry_hash) return undefined;

@@ -1,4 +1,4 @@
-import { asArray, asObject, asString, type Json, type JsonObject } from "../acs/json.js";
+import { asArray, asObject, asString, extended, type Json, type JsonObject } from "../acs/json.js";
 import { type Decision, TOOL_CALL_REQUEST } from "../acs/protocol.js";
 import { mask } from "../map/mask.js";
 import { summariseDecision } from "../map/summary.js";
@@ -79,14 +79,14 @@ function pythonStatement(record: JsonObject, entry: LoggedEntry | undefined): St
   const verdict = verdictOf(record);
   const subject = verdict === undefined ? undefined : subjectOf(record);
   if (subject === undefined) {
-    return { ...about, note: { name: asToken(type) ?? "entry", detail: asIdentifier(outcome) } };
+    return extended(about, { note: { name: asToken(type) ?? "entry", detail: asIdentifier(outcome) } });
   }
   const rule = record.matched_rule ?? (isFromGovern(record) ? asObject(record.data).rule : undefined);
   // `govern()` runs nothing but a plain allow: it also stops a call on `warn` and `log`.
   const blocked = outcome === "denied" || type === "tool_blocked" || (isFromGovern(record) && outcome !== "allow");
   const policy = rule || record.policy_version ? { rule_id: rule, policy_version: record.policy_version } : undefined;
-  const result = blocked ? "blocked" : undefined;
-  return decided({ ...about, ...subject, result }, verdict, policy);
+  const result = blocked ? ("blocked" as const) : undefined;
+  return decided(Object.assign(about, subject, { result }), verdict, policy);
 }
 
 /** Elsewhere `data` holds the call's arguments, so none of its members can be taken for the toolkit's own. */

@@ -1,4 +1,4 @@
-import { asArray, asObject, type JsonObject } from "../acs/json.js";
+import { asArray, asObject, extended, type JsonObject } from "../acs/json.js";
 import { HELLO, PRE_TRUST_REFUSALS } from "../acs/protocol.js";
 import { otelTable, PRODUCT } from "../map/tables.js";
 import { asName, asToken } from "../map/values.js";
@@ -62,7 +62,7 @@ function statementsOf(span: JsonObject): Statement[] {
 
   // The span of a session or a turn ends long after its first step was answered.
   const endTime = timeOf(decisions[0]?.timeUnixNano) ?? timeOf(span.endTimeUnixNano);
-  return [{ ...about, step: { request, answer: answerOf(decisions), endTime } }, ...failures];
+  return [extended(about, { step: { request, answer: answerOf(decisions), endTime } }), ...failures];
 }
 
 const isAgentsReportOnStep = ({ failure, method }: Statement) =>

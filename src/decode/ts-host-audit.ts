@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { asObject, asString, isObject, type Json, type JsonObject } from "../acs/json.js";
+import { asObject, asString, extended, isObject, type Json, type JsonObject } from "../acs/json.js";
 import type { FailureClass, Posture } from "../acs/protocol.js";
 import type { Failure } from "../model/step.js";
 import type { Statement } from "../model/testimony.js";
@@ -33,10 +33,10 @@ export const tsHostAudit: Format = {
       time: parseTime(line.recorded_at),
     } as const;
     // Older lines have only the JSON-RPC id, which was then the request id too.
-    const step: Statement = Object.assign(
-      { requestId: line.request_id ?? line.rpc_id, method: asLabel(line.method) },
-      about,
-    );
+    const step: Statement = extended(about, {
+      requestId: line.request_id ?? line.rpc_id,
+      method: asLabel(line.method),
+    });
     // What happened counts, not what the posture says: a refusal is blocked even under `proceed`.
     const open = outcome === "proceeded" || (outcome !== "blocked" && line.posture !== "deny");
     const posture = open ? "fail_open" : "fail_closed";

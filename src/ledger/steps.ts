@@ -1,3 +1,4 @@
+import { extended } from "../acs/json.js";
 import { type Needs, newBook, type Workbench } from "../audit/workbench.js";
 import type { Book, Pair } from "../model/pair.js";
 import type { Sql } from "./database.js";
@@ -74,7 +75,9 @@ export class Books {
   }
 
   of(sessionKey: number): Book {
-    const book = this.#books.get(sessionKey) ?? { ...newBook(), changed: { pairs: new Set(), memos: new Set() } };
+    const book =
+      this.#books.get(sessionKey) ??
+      extended(newBook(), { changed: { pairs: new Set<Pair>(), memos: new Set<string>() } });
     this.#books.set(sessionKey, book);
     return book;
   }
@@ -125,7 +128,7 @@ export class Books {
     if (stored.counted) pair.counted = stored.counted;
     const own = unpackState({ marks: stored.marks, state: stored.state ?? undefined }, pair, row);
     const traits = stored.traits === null ? undefined : JSON.parse(stored.traits);
-    if (own) pair.attempts.push({ ...row, ...own, method: row.method ?? "", traits });
+    if (own) pair.attempts.push(extended(row, { method: row.method ?? "", traits, ...own }));
   }
 }
 

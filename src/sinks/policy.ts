@@ -1,3 +1,4 @@
+import { extended } from "../acs/json.js";
 import type { ContentRule } from "../map/content.js";
 import { toOcsf } from "../map/ocsf.js";
 import type { OcsfEvent } from "../map/ocsf-base.js";
@@ -84,7 +85,7 @@ export function compileFilter(settings: FilterSettings): Filter {
     const parts = toOcsf(event, { allowClass: 6002 });
     const dropped = parts.filter((ocsf) => !passes(event, ocsf));
     if (dropped.length === parts.length && !needsSpan(event)) return undefined;
-    const seen = { ...event, view: { withoutCodes: dropped.map(({ metadata }) => metadata.event_code) } };
+    const seen = extended(event, { view: { withoutCodes: dropped.map(({ metadata }) => metadata.event_code) } });
     // The step's span, which left earlier, may have been filtered out.
     if (thinsSessions && (seen.kind === "answer" || seen.kind === "failure") && seen.place) {
       seen.place = { name: seen.place.name, parent: ROOT_SPAN };

@@ -5,7 +5,7 @@ import https from "node:https";
 import { createSecureContext } from "node:tls";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { asObject, asString, type JsonObject } from "../../acs/json.js";
+import { asObject, asString, extended, type JsonObject } from "../../acs/json.js";
 import { reasonOf, UserError } from "../../model/errors.js";
 import { label } from "../../model/text.js";
 import { PARCELS_PATH, packParcel } from "../../sources/http/parcel.js";
@@ -94,7 +94,7 @@ function secureContextOf({ caFile, certFile, keyFile }: HttpDestinationSettings)
 }
 
 function compressed({ lines, ...about }: Parcel): Promise<Buffer> {
-  const manifest = { ...about, lines: lines.map(({ bytes, ...line }) => ({ ...line, length: bytes.length })) };
+  const manifest = { ...about, lines: lines.map(({ bytes, ...line }) => extended(line, { length: bytes.length })) };
   const contents = lines.map(({ bytes }) => bytes);
   return promisify(gzip)(packParcel(manifest, contents), { level: 1 });
 }

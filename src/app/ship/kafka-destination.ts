@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { extended } from "../../acs/json.js";
 import { UserError } from "../../model/errors.js";
 import { createClient } from "../../sources/kafka/client.js";
 import { errorType, explain, isMistake } from "../../sources/kafka/problems.js";
@@ -44,7 +45,7 @@ export function messagesOf({ stream, host, labels, file, lines }: Parcel, limit:
     ...(Object.keys(labels).length > 0 && { [HEADERS.labels]: JSON.stringify(labels) }),
   };
   return lines.flatMap((line) => {
-    const message = { key: line.key, value: line.bytes, headers: { ...shared, ...headersOf(line, limit) } };
+    const message = { key: line.key, value: line.bytes, headers: extended(shared, headersOf(line, limit)) };
     return sizeOf(message) <= limit || line.bytes.length === 0 ? message : partsOf(message, limit);
   });
 }

@@ -1,3 +1,4 @@
+import { extended } from "../../acs/json.js";
 import type { Intake, StreamWriter } from "../../model/intake.js";
 import type { Raw } from "../../model/raw.js";
 import type { StateStore } from "../../sources/follow/places.js";
@@ -39,7 +40,7 @@ export class LedgerStore implements StateStore {
     const receivedAt = Date.now();
     const records = lines.map(
       ({ position, line, key, bytes, oversize, context }): Raw => ({
-        origin: { ...labelled, position, line, key },
+        origin: extended(labelled, { position, line, key }),
         via: { stream: this.stream, position: this.#next++ },
         receivedAt,
         bytes,

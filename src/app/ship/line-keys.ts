@@ -18,7 +18,7 @@ export class LineKeys {
     return records.map(({ bytes, oversize, line }, index) => {
       const position = first + index;
       const raw = { origin: { stream, position, sender: "files" }, receivedAt, bytes, oversize };
-      const { facts, context = {} } = read(raw, pairing, this.#keyring);
+      const { facts, context = {} } = read(raw, pairing, this.#keyring, "brief");
       return { position, line, bytes, oversize, key: facts[0]?.sessionId ?? stream, context };
     });
   }

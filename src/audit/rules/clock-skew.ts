@@ -1,3 +1,4 @@
+import { extended } from "../../acs/json.js";
 import { isTrusted, standingRule } from "./step-rule.js";
 
 /** ACS §10.3. */
@@ -19,7 +20,7 @@ export const clockSkew = standingRule({
     const elapsed = decidedAt - request.time;
     const skewMs = elapsed < 0 ? elapsed : Math.max(0, elapsed - (attempt.elapsedMs ?? 0));
     if (Math.abs(skewMs) > Math.max(LEAST_SKEW_MS, Math.abs(attempt.traits?.skewMs ?? 0)))
-      attempt.traits = { ...attempt.traits, skewMs };
+      attempt.traits = extended(attempt.traits ?? {}, { skewMs });
   },
 
   shownBy({ attempts }, { terms }) {

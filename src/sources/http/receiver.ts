@@ -1,3 +1,4 @@
+import { extended } from "../../acs/json.js";
 import type { Intake } from "../../model/intake.js";
 import { Budget, type Hold } from "./budget.js";
 import type { Shipment } from "./parcel.js";
@@ -83,7 +84,7 @@ export class Receiver {
     try {
       const writer = await this.intake.open(stream);
       let next = writer.committed ?? 0;
-      const carried = records.map((record) => ({ ...record, via: { stream, position: next++ } }));
+      const carried = records.map((record) => extended(record, { via: { stream, position: next++ } }));
       await writer.write(carried, next);
       await writer.flush();
     } finally {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { extended } from "../../acs/json.js";
 import type { Arriving } from "../../model/intake.js";
 import { MAX_RECORD_BYTES, type Raw } from "../../model/raw.js";
 import { isStorableId, MAX_PROSE_LENGTH } from "../../model/text.js";
@@ -60,7 +61,7 @@ export function asShipped(raw: Raw, headers: Message["headers"]): Arriving {
   if (oversize && (part || bytes.length > 0)) return raw;
   if (part && (bytes.length === 0 || part.offset + bytes.length > part.bytes)) return raw;
   return {
-    origin: { ...origin, stream: `ship:${stream}`, position, file, line, host, labels },
+    origin: extended(origin, { stream: `ship:${stream}`, position, file, line, host, labels }),
     via: { stream: origin.stream, position: origin.position },
     receivedAt,
     bytes,

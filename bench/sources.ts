@@ -1,0 +1,125 @@
+// Each way into the ledger, on a few steps and on many, until Postgres has committed them all.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { simulate } from "../src/simulate/traffic.js";
+import { eventually, scratch } from "../test/support/cli.js";
+import { serve } from "../test/support/http.js";
+import { KEY, keyOption, produce } from "../test/support/pipeline.js";
+import { freshName, services } from "../test/support/services.js";
+import { countIn, withDatabase } from "./database.js";
+import { LONGEST_RUN_MS, ledgerOptions } from "./job.js";
+import { agree, compare, inTurns, STEPS, timed } from "./measure.js";
+import { cpuSeconds, microsecondsEach, watchMemory } from "./usage.js";
+import { emptyTopic, FAILURE_RATE } from "./workload.js";
+
+const VERIFIED = "select sum(steps) from ledger.sessions where verdict = 'verified'";
+
+function inputOf(steps: number, format: "native" | "transcript") {
+  const sessions = Math.ceil(steps / 100);
+  // In a transcript a failure leaves a request unanswered, and its session would not verify.
+  const failureRate = format === "native" ? FAILURE_RATE : 0;
+  const options = { steps, sessions, format, seed: "sources", key: KEY, failureRate };
+  const lines = Array.from(simulate(options), ({ text }) => text);
+  const file = join(scratch(), "guardian.jsonl");
+  writeFileSync(file, `${lines.join("\n")}\n`);
+  return { steps, lines, file };
+}
+type Input = ReturnType<typeof inputOf>;
+
+interface Way {
+  format?: "transcript";
+  /** Of the large input's steps. */
+  share?: number;
+  /** The worker's options. It is running before the time starts. */
+  prepare?(): Promise<{ args: string[]; place: string }>;
+  send(input: Input, to: { worker: Awaited<ReturnType<typeof serve>>; token: string; place: string }): Promise<unknown>;
+}
+
+const posting = (perBody: number, senders: number): Way["send"] => {
+  return ({ lines }, { worker, token }) => {
+    let next = 0;
+    const sender = async () => {
+      while (next < lines.length) {
+        next += perBody;
+        const answer = await worker.post(token, lines.slice(next - perBody, next).join("\n"));
+        if (!answer.ok) throw new Error(`The intake answered ${answer.status}: ${await answer.text()}`);
+        await answer.arrayBuffer();
+      }
+    };
+    return Promise.all(Array.from({ length: senders }, sender));
+  };
+};
+
+const kafkaOptions = (topic: string) => ["--kafka-brokers", services.kafkaBrokers.join(), "--kafka-topic", topic];
+
+async function topic() {
+  const place = await emptyTopic();
+  return { place, args: [...kafkaOptions(place), "--kafka-group", freshName()] };
+}
+
+const ship = (file: string, args: string[], env = {}) =>
+  timed(["ship", file, "--once", "--data-dir", scratch(), ...args], { env });
+
+const throughKafka: Way = { prepare: topic, send: ({ file }, { place }) => ship(file, kafkaOptions(place)) };
+
+const WAYS: Record<string, Way> = {
+  "Kafka, as it is produced": {
+    prepare: topic,
+    send: ({ lines }, { place }) =>
+      produce(
+        place,
+        lines.map((value) => ({ key: /"session_id":"([^"]+)"/.exec(value)![1], value })),
+      ),
+  },
+  "`ship` to Kafka": throughKafka,
+  "`ship` to Kafka, a transcript": { ...throughKafka, format: "transcript" },
+  "`ship` to a worker": {
+    send: ({ file }, { worker, token }) => ship(file, ["--to", worker.url], { ACS_TRAIL_SHIP_TOKEN: token }),
+  },
+  "`serve --follow`": {
+    async prepare() {
+      const place = scratch();
+      return { place, args: ["--follow", place] };
+    },
+    send: async ({ lines }, { place }) => writeFileSync(join(place, "guardian.jsonl"), `${lines.join("\n")}\n`),
+  },
+  "HTTP, 4 senders of 500 records": { send: posting(500, 4) },
+  "HTTP, 64 senders of 1 record": { send: posting(1, 64), share: 0.2 },
+};
+
+function run(way: Way, input: Input) {
+  return withDatabase(async (database) => {
+    const ledger = [...ledgerOptions(database.url, scratch()), ...keyOption()];
+    const { args = [], place = "" } = (await way.prepare?.()) ?? {};
+    const worker = await serve([...ledger, ...args, "--port", "0"], JSON.parse(process.env.BENCH_WORKER_ENV ?? "{}"));
+    try {
+      const token = (await timed(["tokens", "create", "bench", ...ledger])).stdout.trim();
+      const [memory, cpuBefore, started] = [watchMemory(worker.pid), cpuSeconds(worker.pid), performance.now()];
+      await way.send(input, { worker, token, place });
+      const isStored = async () => (await countIn(database, "select records from ledger.head")) >= input.lines.length;
+      await eventually(isStored, "the records to be stored", LONGEST_RUN_MS, 25);
+      const rate = (1000 * input.steps) / (performance.now() - started);
+      const cpu = microsecondsEach(cpuSeconds(worker.pid) - cpuBefore, input.steps);
+      agree("verified steps", await countIn(database, VERIFIED), input.steps);
+      return { rate, cpu, megabytes: memory().megabytes };
+    } finally {
+      await worker.stop();
+    }
+  });
+}
+
+export async function sources() {
+  const steps = Math.ceil(STEPS * 0.3);
+  const ways = Object.entries(WAYS).filter(([name]) => name.includes(process.env.BENCH_CASE ?? ""));
+  const contestants = ways.map(([name, way]) => {
+    const [small, large] = [20, Math.ceil(steps * (way.share ?? 1))].map((size) =>
+      inputOf(size, way.format ?? "native"),
+    );
+    return [name, async () => ({ start: small.steps / (await run(way, small)).rate, ...(await run(way, large)) })];
+  });
+  compare(
+    `Into a worker that has just started and has no sink, 20 steps and ${steps}; the sender's time included`,
+    await inTurns<string, object>(Object.fromEntries(contestants)),
+    { start: "20 steps, s", rate: "Steps/s", cpu: "Worker's CPU, µs/step", megabytes: "Peak MB" },
+  );
+}
