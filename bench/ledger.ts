@@ -18,6 +18,11 @@ export async function ledger() {
     row("`bundle`, s", ({ bundle }) => bundle),
     row("`verify --bundle`, s", ({ offline }) => offline),
     row("`status`, s", ({ status }) => status),
+    row("`checkpoint`, s", ({ checkpoint }) => checkpoint),
+    row("`check`, s", ({ check }) => check),
+    row("`replay --session`, s", ({ replay }) => replay),
+    row("`expire --dry-run`, s", ({ expire }) => expire),
+    row("`erase`, s", ({ erase }) => erase),
   ]);
   target(
     `seconds for a session of ${large.steps} steps among a million, under 1`,
@@ -46,9 +51,10 @@ async function measure(sessions: number, steps: number) {
 
   const [chosen] = await query(url, "select id, steps from ledger.sessions where steps >= 1000 order by steps limit 1");
   const bundleFile = join(folder, "bundle.jsonl");
+  const env = { ACS_TRAIL_RETENTION_DAYS: "30" };
   const rounds = async (...args: string[]) => {
     const seconds = [];
-    for (let round = 0; round < ROUNDS; round++) seconds.push((await timed([...args, ...options])).seconds);
+    for (let round = 0; round < ROUNDS; round++) seconds.push((await timed([...args, ...options], { env })).seconds);
     return seconds;
   };
   const all = await timed(["verify", "--all", "--json", ...options]);
@@ -64,5 +70,10 @@ async function measure(sessions: number, steps: number) {
     bundle: await rounds("bundle", chosen.id, "-o", bundleFile),
     offline: await rounds("verify", "--bundle", bundleFile),
     status: await rounds("status"),
+    checkpoint: await rounds("checkpoint"),
+    check: await rounds("check"),
+    replay: await rounds("replay", "--session", chosen.id, "--sink", "ocsf-file", "--ocsf-file", join(folder, "ocsf")),
+    expire: await rounds("expire", "--dry-run"),
+    erase: [(await timed(["erase", chosen.id, "--reason", "A benchmark", ...options])).seconds],
   };
 }

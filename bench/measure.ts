@@ -37,7 +37,9 @@ export async function timed(args: string[], { env = {}, expectStatus = 0, keep =
   const report = `process.on("exit",()=>fs.writeFileSync(${JSON.stringify(usageFile)},JSON.stringify(process.resourceUsage())))`;
   const hook = `data:text/javascript,${encodeURIComponent(`import fs from "node:fs";${report}`)}`;
   const started = performance.now();
-  const child = spawn(process.execPath, ["--import", hook, CLI, ...args], { env: { ...process.env, ...env } });
+  // With this variable Node reads a file of certificates as it starts, which takes 35 ms and which no command here needs.
+  const { NODE_EXTRA_CA_CERTS: _, ...inherited } = process.env;
+  const child = spawn(process.execPath, ["--import", hook, CLI, ...args], { env: { ...inherited, ...env } });
   let [stdout, stderr] = ["", ""];
   child.stdout.setEncoding("utf8").on("data", (chunk: string) => {
     if (stdout.length < keep) stdout += chunk;

@@ -139,13 +139,8 @@ export async function queries() {
     under(`ms for the slowest ${what} (${worst.name})`, median(worst[through]), limit);
   };
   const heldTo = (limit: number) => onLarge.filter((result) => result.limit === limit);
-  slowest("`show`, without start-up", SHOW_MS, heldTo(SHOW_MS), "asked");
+  slowest("`show`, start-up included", SHOW_MS, heldTo(SHOW_MS), "command");
   slowest("first load", FIRST_LOAD_MS, heldTo(FIRST_LOAD_MS), "asked");
   slowest("query over a day, without start-up", DAY_QUERY_MS, heldTo(DAY_QUERY_MS), "asked");
-  slowest(
-    "of their commands, start-up included",
-    DAY_QUERY_MS,
-    [...heldTo(SHOW_MS), ...heldTo(DAY_QUERY_MS)],
-    "command",
-  );
+  slowest("of their commands, start-up included", DAY_QUERY_MS, heldTo(DAY_QUERY_MS), "command");
 }

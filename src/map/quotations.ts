@@ -62,8 +62,10 @@ function indexOf(text: string) {
   return { words, runs };
 }
 
-export function withoutQuotations(text: string, sources: Iterable<string>): string {
-  const { words, runs } = indexes.memo(text);
+export const reasonWithoutQuotations = (text: string, sources: Iterable<string>): string =>
+  withoutQuotations(text, sources, indexes.memo(text));
+
+export function withoutQuotations(text: string, sources: Iterable<string>, { words, runs } = indexOf(text)): string {
   const quoted = new Uint8Array(words.length);
   const seen = new Set<string>();
   const mark = (stemsInRow: string[], whole: boolean) => {

@@ -22,7 +22,7 @@ import type {
 } from "../model/step.js";
 import { asLabel, label, MAX_PROSE_LENGTH } from "../model/text.js";
 import { compilePath, type Reader } from "./paths.js";
-import { textsIn, withoutQuotations, withoutQuotedPassages, withoutQuotedSpeech } from "./quotations.js";
+import { reasonWithoutQuotations, textsIn, withoutQuotedPassages, withoutQuotedSpeech } from "./quotations.js";
 import { payloadOf } from "./redactions.js";
 import { type Attribute, byMethod, ocsfTable, otelTable } from "./tables.js";
 import { asInteger, asLabels, asList, asName, asProse, asToken, nonEmpty, READ_AS, textLength } from "./values.js";
@@ -128,7 +128,7 @@ export function summariseDecision(
     decision,
     reasoning: asProse(depth === "full" && result.reasoning, MAX_PROSE_LENGTH, (text) =>
       request
-        ? withoutQuotedSpeech(withoutQuotations(text, contentTexts(request, result, summary)))
+        ? withoutQuotedSpeech(reasonWithoutQuotations(text, contentTexts(request, result, summary)))
         : withoutQuotedPassages(text),
     ),
     reason_codes: nonEmpty(asLabels(result.reason_codes)),

@@ -1,3 +1,4 @@
+import { deepStrictEqual } from "node:assert";
 import { asObject, type JsonObject } from "../../src/acs/json.js";
 import { TOOL_CALL_REQUEST, TOOL_CALL_RESULT } from "../../src/acs/protocol.js";
 import { type SessionReport, sessionReport } from "../../src/app/verify/report.js";
@@ -5,12 +6,14 @@ import { conclude, SubagentClaims } from "../../src/audit/audited.js";
 import { Keyring, type Keys } from "../../src/audit/check/keyring.js";
 import { MemoryDesk } from "../../src/audit/memory-desk.js";
 import type { RuleSettings } from "../../src/audit/rules/rule.js";
+import { summarise } from "../../src/audit/summary.js";
 import { dueAt, type Tick, tick } from "../../src/audit/tick.js";
 import { hasVerdict } from "../../src/audit/verdict.js";
 import { toOcsf } from "../../src/map/ocsf.js";
 import { toSpans } from "../../src/map/spans.js";
 import type { SessionEvent } from "../../src/model/event.js";
 import type { Problem } from "../../src/model/fact.js";
+import type { Raw } from "../../src/model/raw.js";
 import type { Policy } from "../../src/model/session.js";
 import { Random } from "../../src/simulate/random.js";
 import { type NativeRecord, toTranscript } from "../../src/simulate/records.js";
@@ -32,6 +35,9 @@ export class Audit {
   now = Date.UTC(2027, 0, 2);
   readonly #subagents = new SubagentClaims();
   readonly #keyring: Keyring;
+  /** Gets the same records as `verify` would, once a verdict is asked for. */
+  readonly #brief = new MemoryDesk();
+  readonly #unverified: Raw[] = [];
   #line = 0;
 
   constructor(private readonly options: AuditOptions = {}) {
@@ -46,6 +52,7 @@ export class Audit {
         : Buffer.from(typeof record === "string" ? record : JSON.stringify(record));
       const origin = { stream, sender, position: this.#line, line: ++this.#line };
       const raw = { origin, bytes, receivedAt: ++this.now };
+      this.#unverified.push({ ...raw, origin: { ...origin } });
       const { facts, problem } = this.desk.take(raw, this.#keyring, this.options.policy ?? {});
       for (const fact of facts) this.#subagents.note(fact);
       if (problem) this.problems.push(problem);
@@ -72,10 +79,18 @@ export class Audit {
     return this;
   }
 
+  /** Throws unless brief facts give the same reports, summaries and rows. */
   get reports(): SessionReport[] {
-    const sessions = new Map([...this.desk.sessions()].filter(hasVerdict).map((one) => [one.id, conclude(one)]));
-    this.#subagents.check(sessions);
-    return [...sessions.values()].map(sessionReport);
+    for (const raw of this.#unverified.splice(0)) this.#brief.take(raw, this.#keyring, this.options.policy ?? {});
+    const [full, brief] = [this.desk, this.#brief].map((desk) => {
+      const judged = [...desk.sessions()].filter(hasVerdict);
+      const sessions = new Map(judged.map((one) => [one.id, conclude(one)]));
+      this.#subagents.check(sessions);
+      const rows = judged.map(({ id }) => [...desk.bench(id).book.pairs.values()].flatMap((pair) => pair.rows));
+      return { reports: [...sessions.values()].map(sessionReport), summaries: judged.map(summarise), rows };
+    });
+    deepStrictEqual(brief, full);
+    return full.reports;
   }
 
   /** The verdict and the fault codes of a session, by default the first, as in "broken: step_missing". */
