@@ -51,13 +51,16 @@ export class Audit {
         ? record
         : Buffer.from(typeof record === "string" ? record : JSON.stringify(record));
       const origin = { stream, sender, position: this.#line, line: ++this.#line };
-      const raw = { origin, bytes, receivedAt: ++this.now };
-      this.#unverified.push({ ...raw, origin: { ...origin } });
-      const { facts, problem } = this.desk.take(raw, this.#keyring, this.options.policy ?? {});
-      for (const fact of facts) this.#subagents.note(fact);
-      if (problem) this.problems.push(problem);
+      this.takeRaw({ origin, bytes, receivedAt: ++this.now });
     }
     return this;
+  }
+
+  takeRaw(raw: Raw): void {
+    this.#unverified.push({ ...raw, origin: { ...raw.origin } });
+    const { facts, problem } = this.desk.take(raw, this.#keyring, this.options.policy ?? {});
+    for (const fact of facts) this.#subagents.note(fact);
+    if (problem) this.problems.push(problem);
   }
 
   wait(milliseconds: number): this {
@@ -86,7 +89,11 @@ export class Audit {
       const judged = [...desk.sessions()].filter(hasVerdict);
       const sessions = new Map(judged.map((one) => [one.id, conclude(one)]));
       this.#subagents.check(sessions);
-      const rows = judged.map(({ id }) => [...desk.bench(id).book.pairs.values()].flatMap((pair) => pair.rows));
+      const rows = judged.map(({ id }) =>
+        Object.fromEntries(
+          [...desk.bench(id).book.pairs.values()].flatMap(({ key, rows }) => (rows.length > 0 ? [[key, rows]] : [])),
+        ),
+      );
       return { reports: [...sessions.values()].map(sessionReport), summaries: judged.map(summarise), rows };
     });
     deepStrictEqual(brief, full);

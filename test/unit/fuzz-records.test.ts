@@ -2,7 +2,6 @@ import canonicalize from "canonicalize";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { exitStatus } from "../../src/app/verify/report.js";
-import { Keyring } from "../../src/audit/check/keyring.js";
 import { decode } from "../../src/decode/decode.js";
 import { toOtlpJson } from "../../src/map/otlp-json.js";
 import { PROTOBUF_ENCODING } from "../../src/sinks/otlp-encoding.js";
@@ -57,17 +56,9 @@ describe("damaged logs are read, audited and exported", () => {
   });
 
   test("OTLP in protobuf", PATIENCE, () => {
-    const keyring = new Keyring();
     const origin = { stream: "http:a", sender: "http:a", position: 0 };
     const take = (bytes: Buffer) =>
-      survives((run) => {
-        const { problem } = run.desk.take(
-          { origin, bytes, receivedAt: run.now, encoding: "otlp_protobuf" },
-          keyring,
-          {},
-        );
-        if (problem) run.problems.push(problem);
-      });
+      survives((run) => run.takeRaw({ origin, bytes, receivedAt: run.now, encoding: "otlp_protobuf" }));
     expect(take(PROTOBUF).rows).not.toEqual([]);
     fc.assert(
       fc.property(byteMutations, (damage) => void take(damage(PROTOBUF))),
