@@ -6,7 +6,7 @@ import type { Exchange, Report, Spawn } from "../model/fact.js";
 import { markOf, pairKey } from "../model/mark.js";
 import type { Attempt, Pair } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
-import type { Waiting } from "../model/session.js";
+import type { Session, Waiting } from "../model/session.js";
 import { LATEST } from "../model/time.js";
 import { aboutOf, matchAttempt, newAttempt, noteHost, updateAttempt } from "./attempts.js";
 import { claimsOf } from "./claims.js";
@@ -24,6 +24,7 @@ import type { Workbench } from "./workbench.js";
 /** Past these, further uses of one request id are filed apart, so that a flood of them costs linear time. */
 const MAX_ATTEMPTS = 64;
 const MAX_ATTEMPTS_FOR_UNTRUSTED = 16;
+const MAX_SPILLED_OPEN = 64;
 
 export interface Arrival {
   origin: Origin;
@@ -69,7 +70,7 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const { request, answer, entries } = exchange;
   const rejected = isRejected(exchange);
   const outsider = isOutsider(session.dossier, exchange, origin.sender);
-  const home = spilledPair(bench, named, exchange) ?? named;
+  const home = spilledPair(bench, exchange) ?? named;
   const match = matchAttempt(home, exchange, origin, outsider);
   const { earlier, relation, conflicting } = match;
   const linked = home.claims?.entries?.some(({ head }) => head === match.placeMark) ? "entries" : match.linked;
@@ -101,6 +102,8 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
     bench.observe({ exchange, pair, attempt, isNew: !earlier, isAnswer: answer !== undefined && relation !== "copy" });
   });
 
+  if (pair !== named) noteSpilled(session, pair, pair.attempts[0] ?? attempt);
+
   // The step is put among the waiting first, so that its failures are placed on it.
   const time = exchange.observedAt ?? request.time;
   const onlyMakesEvent = relation === "new" && answer && fresh.length + session.waiting.length === 0;
@@ -117,11 +120,17 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   foldReferences(bench, exchange, attempt, record);
 }
 
-/** Where a request that waits for its answer was filed, if its own pair was full. */
-function spilledPair(bench: Workbench, named: Pair, { request }: Exchange): Pair | undefined {
-  if (named.attempts.length < MAX_ATTEMPTS_FOR_UNTRUSTED) return undefined;
-  const step = bench.session.waiting.findLast(({ mark }) => mark === request.mark);
-  return step && bench.pair(step.pair);
+/** Where a request that has no answer yet was filed, if its own pair was full. */
+function spilledPair(bench: Workbench, { request }: Exchange): Pair | undefined {
+  const open = bench.session.spilledOpen?.findLast(({ mark }) => mark === request.mark);
+  return open && bench.pair(open.pair);
+}
+
+/** Kept apart from the waiting steps, which time and events change, so that verification files an answer alike. */
+function noteSpilled(session: Session, { key }: Pair, { requestMark: mark, answerMark }: Attempt): void {
+  const others = session.spilledOpen?.filter(({ pair }) => pair !== key) ?? [];
+  const open = answerMark === undefined ? [...others, { mark, pair: key }].slice(-MAX_SPILLED_OPEN) : others;
+  session.spilledOpen = open.length > 0 ? open : undefined;
 }
 
 /** Makes the step's event, which takes the place, and the failures, of any that was waiting for it. */

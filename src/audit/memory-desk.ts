@@ -55,7 +55,11 @@ export class MemoryDesk implements Desk {
 
   /** Lets go of everything that was waiting for more records. */
   finish(): void {
-    for (const { bench } of this.#sessions.values()) tick(bench, "end_of_input", { graceMs: 0, idleMs: 0 });
+    for (const { bench, pairs } of this.#sessions.values()) {
+      const opensAll = bench.session.pulse?.staleSince !== undefined;
+      tick(bench, "end_of_input", { graceMs: 0, idleMs: 0 });
+      if (opensAll && this.#taken >= this.keptOpen) pairs.packAll();
+    }
   }
 
   *sessions(): Generator<Session> {

@@ -1,5 +1,5 @@
 import { isStep, PING } from "../acs/protocol.js";
-import type { StepRow } from "../model/pair.js";
+import type { Pair, StepRow } from "../model/pair.js";
 import type { MaskedPings, Session } from "../model/session.js";
 
 // Which pings were answered between decision failures. A late record can add either, or take one back, so the answer
@@ -12,11 +12,15 @@ const isAnsweredPing = ({ method, outcome, errorCode, signature }: StepRow) =>
 const isFailedHook = ({ failure, method }: StepRow) =>
   failure !== undefined && (method === undefined || isStep(method));
 
-export const isInPulse = (row: StepRow): boolean => isFailedHook(row) || isAnsweredPing(row);
+/** A pair fails once, at its earliest row, however often its request was sent. */
+export function pulseRowsOf({ rows }: Pair): StepRow[] {
+  const failed = rows.filter(({ failure }) => failure).sort((a, b) => a.time - b.time);
+  return [...failed.slice(0, 1), ...rows.filter(isAnsweredPing)];
+}
 
 /** Counts a row that is added, or with -1 withdrawn. */
 export function countInPulse(session: Session, row: StepRow, change: number): void {
-  if (!isInPulse(row)) return;
+  if (!isFailedHook(row) && !isAnsweredPing(row)) return;
   session.pulse ??= { pings: 0, failures: 0 };
   const { pulse } = session;
   pulse[row.failure ? "failures" : "pings"] += change;

@@ -1,6 +1,6 @@
 import type { RaisedFinding, Session } from "../model/session.js";
 import { review } from "./findings.js";
-import { isInPulse, PulseSweep } from "./pulse.js";
+import { PulseSweep, pulseRowsOf } from "./pulse.js";
 import { exhausted } from "./tallies.js";
 import { closeOpenSpans, hasOpenSpans, turnMemo } from "./trace.js";
 import { assess, isPlainlyIntact } from "./verdict.js";
@@ -19,12 +19,13 @@ export type Tick = number | "end_of_input";
 
 export function tick(bench: Workbench, now: Tick, patience: Patience): void {
   const { session } = bench;
+  // Asked first, as a store does: what follows can bring it forward.
+  if (isPulseDue(session, now, patience)) settlePulse(bench);
   const expired = now === "end_of_input" ? session.touchedAt : now - patience.graceMs;
   session.settledAt = Math.max(session.settledAt, Math.min(expired, session.touchedAt));
   for (const step of session.waiting.filter(({ since }) => since <= expired)) stopWaiting(bench, step);
   if (now === "end_of_input" || now >= idleAt(session, patience)) closeOpenSpans(bench);
   bench.refillTallies();
-  if (isPulseDue(session, now, patience)) settlePulse(bench);
   review(bench, (raised) => now === "end_of_input" || updateAt(raised, session, patience) <= now);
 }
 
@@ -48,10 +49,10 @@ export function dueAt(session: Session, patience: Patience): number | undefined 
 
 /** What any fold or tick may touch, and so is loaded with every session. */
 export function addWaitingNeeds(session: Session, needs: Needs): void {
-  const { waiting, compactions = [] } = session;
+  const { waiting, compactions = [], spilledOpen = [] } = session;
   // Only a tick names no pair, and only a tick looks these up.
   if (needs.pairs.size === 0) needs.earliest = new Set(exhausted(session));
-  for (const { pair } of compactions) needs.pairs.add(pair);
+  for (const { pair } of [...compactions, ...spilledOpen]) needs.pairs.add(pair);
   for (const { pair, event } of waiting) {
     needs.pairs.add(pair);
     if (event.request?.turnId !== undefined) needs.memos.add(turnMemo(event.request.turnId));
@@ -68,7 +69,7 @@ export function isPulseDue(session: Session, now: Tick, patience: Patience): boo
 
 function settlePulse({ session, book }: Workbench): void {
   const sweep = new PulseSweep();
-  const rows = [...book.pairs.values()].flatMap((pair) => pair.rows.filter(isInPulse));
+  const rows = [...book.pairs.values()].flatMap(pulseRowsOf);
   for (const row of rows.sort((a, b) => a.time - b.time)) sweep.take(row);
   sweep.settle(session);
 }

@@ -43,6 +43,7 @@ export const newSession = (id: string): Session => ({
   unguarded: undefined,
   root: undefined,
   spawner: undefined,
+  spilledOpen: undefined,
   finalHeads: undefined,
   reported: undefined,
   jumps: undefined,

@@ -10,9 +10,11 @@ const PAGE_ROWS = 4000;
 export async function settlePulses(sql: Sql, sessions: StoredSession[]): Promise<void> {
   if (sessions.length === 0) return;
   const sweeps = new Map(sessions.map(({ key }) => [key, new PulseSweep()]));
-  // `offset 0` keeps the planner from walking the whole ledger by its index on time.
-  const inOrder = `select * from (${STORED_STEPS}
-    where s.session_key = any($1::bigint[]) and (s.failure is not null or k.type = 'ping') offset 0) s order by at`;
+  // The rows that `pulseRowsOf` gives, and pings that had no answer.
+  const inOrder = `select * from (
+      select *, row_number() over (partition by session_key, pair, failure is null order by at, attempt) as place
+      from (${STORED_STEPS} where s.session_key = any($1::bigint[]) and (s.failure is not null or k.type = 'ping')) s
+    ) s where failure is null or place = 1 order by at`;
   for await (const rows of pages<StoredStep>(sql, inOrder, [[...sweeps.keys()]], PAGE_ROWS))
     for (const row of rows) sweeps.get(row.session_key)?.take(rowFrom(row));
   for (const { key, session } of sessions) sweeps.get(key)?.settle(session);

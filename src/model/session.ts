@@ -200,6 +200,8 @@ export interface Session {
   waiting: Waiting[];
   /** Attempts that were filed apart because their pair was full. */
   spilled: number;
+  /** The latest of those that have no answer yet: the request's mark, and where it was filed. */
+  spilledOpen?: { mark: string; pair: string }[];
   /** A log other than the ACS messages names the session. */
   reported?: true;
   /** Where a log's `seq` jumped. */

@@ -5,8 +5,9 @@ import { Ingest } from "../../src/app/ingest.js";
 import { finishStreams } from "../../src/app/sweep.js";
 import { migrate } from "../../src/ledger/migrate.js";
 import { Random } from "../../src/simulate/random.js";
+import { SessionBuilder } from "../../src/simulate/session-builder.js";
 import { INCIDENT_NAMES } from "../../src/simulate/traffic.js";
-import { audit, call, flakySession, PATIENCE, RULE_OF_TWO, scripted } from "../support/audit.js";
+import { audit, call, flakySession, PATIENCE, RULE_OF_TWO, refusal, scripted } from "../support/audit.js";
 import { checkingWith, KEY, Ledger, traffic, withDatabase } from "../support/ledger.js";
 import { freshDatabase } from "../support/services.js";
 
@@ -95,6 +96,32 @@ test("a worker finds the pings that mask failures in its stored rows, though the
     const stored = await database.query<any>(`${FINDINGS} and rule = 'ping_masks_failure'`);
     const expected = audit(records, { keys: keyring.keys }).standing.find(({ rule }) => rule === "ping_masks_failure");
     expect(stored.map(({ count, request_id }) => [count, request_id])).toEqual([[masked, expected?.requestId]]);
+  });
+});
+
+test("a long session's pings are weighed from all its rows, also when a tick is what ends it", async () => {
+  const session = new SessionBuilder({ key: KEY });
+  session.hello();
+  session.start();
+  for (let step = 0; step < 10_050; step++) call(session);
+  call(session, refusal(-32603));
+  session.ping();
+  call(session, refusal(-32603));
+  session.end({}, { unanswered: true });
+  const raws = session.records.map((record, position) => ({
+    origin: { stream: "s", position, sender: "test" },
+    receivedAt: 1e12,
+    bytes: Buffer.from(JSON.stringify(record)),
+  }));
+  await withDatabase(await freshDatabase(), async (database) => {
+    await migrate(database);
+    const committer = new Committer(database, {}, PATIENCE);
+    const worker = new Ingest({ database, committer, keyring, log, patient: false, onCommit() {} });
+    const writer = await worker.open("s");
+    await writer.write(raws, raws.length);
+    await writer.flush();
+    for (const graces of [1, 2]) await worker.tick(1e12 + graces * PATIENCE.graceMs, [session.sessionId]);
+    expect(await database.query(`${FINDINGS} and rule = 'ping_masks_failure'`)).toMatchObject([{ count: 1 }]);
   });
 });
 

@@ -188,3 +188,13 @@ describe.each([
     expect(await node("--eval", script)).toBe("function\n");
   });
 });
+
+test("the build needs only what Docker is given", async () => {
+  const copy = folderOf("docker");
+  const lines = (await readFile(join(checkout, ".dockerignore"), "utf8")).split("\n");
+  const admitted = lines.filter((line) => line.startsWith("!")).map((line) => line.slice(1).replace("*", ""));
+  for (const path of admitted) await cp(join(checkout, path), join(copy, path), { recursive: true });
+  await symlink(join(checkout, "node_modules"), join(copy, "node_modules"));
+  await npm(copy, "run", "build");
+  expect(await run(process.execPath, [join(copy, "dist/cli/main.js"), "--version"])).toMatch(/^\d+\.\d+/);
+});

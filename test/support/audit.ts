@@ -198,6 +198,12 @@ export function flakySession(seed: number, options?: SessionOptions) {
     const fail = random.pick([
       () => session.reportFailure(session.request(TOOL_CALL_REQUEST, CALL), { class: "unreachable" }).observed_at,
       () => call(session, refusal(-32603)).record.request.params.timestamp,
+      () => {
+        const { request_id, timestamp } = call(session, refusal(-32603)).record.request.params;
+        pings.push(Date.parse(session.ping().record.request.params.timestamp));
+        session.deliver(session.request(TOOL_CALL_REQUEST, CALL, { request_id }));
+        return timestamp;
+      },
       () => call(session, { result: { metadata: { evaluation_duration_ms: 9000 } } }).record.request.params.timestamp,
     ]);
     session.now += random.pick([0, 0, 5000, 40_000]);

@@ -5,7 +5,7 @@ import { MemoryDesk } from "../../src/audit/memory-desk.js";
 import { readAlone } from "../../src/audit/reader.js";
 import { Random } from "../../src/simulate/random.js";
 import { ENTRY_STYLES, INCIDENT_NAMES, simulate } from "../../src/simulate/traffic.js";
-import { flakySession, KEY, KEYS, RULE_OF_TWO } from "../support/audit.js";
+import { Audit, CALL, flakySession, KEY, KEYS, RULE_OF_TWO, scripted } from "../support/audit.js";
 
 const keyring = new Keyring(KEYS);
 const rawsOf = (lines: string[]) =>
@@ -68,4 +68,15 @@ test("packing the pairs of a long input changes no event", () => {
     const byKey = (a, b) => `${a.sessionId}${a.key}`.localeCompare(`${b.sessionId}${b.key}`);
     expect(packed.sort(byKey)).toEqual(eventsOf(input).sort(byKey));
   }
+});
+
+test("an answer finds its request among a flood of one id, however late it comes", () => {
+  const { records } = scripted((session) => {
+    for (let use = 0; use < 65; use++)
+      session.deliver(session.request("steps/toolCallRequest", CALL, { request_id: "flood" }));
+  });
+  const [before, [last, end]] = [records.slice(0, -2), records.slice(-2)];
+  const run = new Audit().take([...before, { request: last.request }]).wait(2000);
+  expect(run.take([last, end]).finish().result()).toBe("verified");
+  expect(run.outcomes("flood")).toHaveLength(65);
 });

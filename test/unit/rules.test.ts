@@ -388,6 +388,15 @@ it("a ping before, after or between distant failures masks nothing", () => {
   expect(findings).toEqual([]);
 });
 
+it("a ping between a failure and its retry masks nothing", () => {
+  const findings = foundIn((session) => {
+    const { request } = call(session, refusal(-32603)).record;
+    session.ping();
+    session.deliver(session.request(request.method, CALL, { request_id: request.params.request_id }));
+  });
+  expect(findings.filter((one) => one.startsWith("ping"))).toEqual([]);
+});
+
 it("a ping between errors on a hook that is not evaluated masks nothing, however late the handshake comes", () => {
   const { records } = scripted((session) => {
     session.send("steps/vendorHook", {}, refusal(-32601));
