@@ -20,7 +20,22 @@ export default defineConfig({
         "parts/reading-thread": "src/app/threads/reading-thread.ts",
         "parts/evidence-jobs": "src/service/api/evidence-jobs.ts",
       },
-      output: { chunkFileNames: "parts/[name]-[hash].js" },
+      output: {
+        chunkFileNames: "parts/[name]-[hash].js",
+        // Left alone, what several commands share is cut into dozens of parts. A group takes its imports along.
+        codeSplitting: {
+          groups: [
+            {
+              name: "base",
+              test: /src\/(model\/([\w-]+|answers\/names)|cli\/output|map\/tables|acs\/(json|protocol))\.ts/,
+              priority: 4,
+            },
+            { name: "rules", test: /src\/audit\/rules\//, priority: 3 },
+            { name: "settings", test: /src\/app\/(config\/|open\.ts)|node_modules\/zod\//, priority: 2 },
+            { name: "queries", test: /src\/(app\/query\/(open|session)|cli\/query\/(?!csv))/, priority: 1 },
+          ],
+        },
+      },
     },
   },
 });

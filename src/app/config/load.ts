@@ -47,7 +47,8 @@ export async function loadConfig(options: Record<string, unknown>, env = process
     if (value !== undefined) set(values, path, typeof value === "string" ? fromText(value, type) : (value as Json));
   }
 
-  const parsed = configSchema.safeParse(values);
+  // Compiling a parser would take longer than this one use of it.
+  const parsed = configSchema.safeParse(values, { jitless: true });
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   const key = issue?.path.filter((part) => typeof part === "string").join(".") ?? "";

@@ -43,7 +43,7 @@ export function query<Input extends z.ZodType, Result>(
 }
 
 export function parseInput<Input extends z.ZodType>(schema: Input, given: unknown): z.output<Input> {
-  const { data, error } = schema.safeParse(given);
+  const { data, error } = schema.safeParse(given, { jitless: true });
   if (!error) return data;
   throw new UserError(error.issues.map(({ path, message }) => `${path.join(".")}: ${message}.`).join(" "));
 }
