@@ -2,8 +2,8 @@ import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
 const LARGE_RECORD_BYTES = 4 * 1024 * 1024;
-/** Beside its heap a worker takes about 220 MB. */
-const HEAP_BYTES = 230 * 1024 * 1024;
+/** Beside its heap a worker takes up to 270 MB. */
+const HEAP_BYTES = 185 * 1024 * 1024;
 /** A heap that is near that even without garbage still gets this much room, or it would be collected all the time. */
 const LEAST_GROWTH = 1.4;
 const LOOK_EVERY_MS = 50;
