@@ -91,6 +91,7 @@ export async function files() {
     "`ingest`, Postgres": (load) =>
       withDatabase(({ url }) => command(["ingest", load.file, ...ledgerOptions(url, scratch())], load)),
     "`ingest`, new embedded store": (load) => command(["ingest", load.file, "--data-dir", scratch()], load),
+    "`findings --from`": (load) => command(["findings", "--from", load.file], load),
   };
   const onBoth = Object.entries(commands).map(([name, run]) => [
     name,
@@ -101,6 +102,6 @@ export async function files() {
     start: "20 steps, s",
     ...COLUMNS,
   });
-  const starts = Object.entries(runs).map(([name, own]) => (name.includes("ingest") ? 0 : medianOf(own, "start")));
+  const starts = Object.entries(runs).map(([name, own]) => (/verify|convert/.test(name) ? medianOf(own, "start") : 0));
   under("seconds for verify or convert on a small file", Math.max(...starts), 0.5);
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { chmod, mkdir, readdir, readFile, rename, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { PGlite, type PGliteOptions, type Transaction, types } from "@electric-sql/pglite";
 import { reasonOf, UserError } from "../model/errors.js";
 import type { Database, Sql } from "./database.js";
@@ -11,9 +12,17 @@ const OPTIONS: PGliteOptions = {
   serializers: { [types.BYTEA]: (bytes: Buffer) => `\\x${bytes.toString("hex")}` },
 };
 
+/** What initdb leaves. The build makes it. */
+const BLANK = new URL("../../dist/blank-store.tar.gz", import.meta.url);
+
+const createBlank = async (dataDir?: string) =>
+  PGlite.create({ ...OPTIONS, dataDir, loadDataDir: new Blob([await readFile(BLANK)]) });
+
 /** PGlite in a folder of `dataDir`, or in memory if there is none. */
 export async function openEmbedded(dataDir: string | undefined): Promise<Database> {
-  if (dataDir === undefined) return wrap(await PGlite.create(OPTIONS), async () => {});
+  // By default V8 spends over a second and 80 MB optimising parts of Postgres that hardly run.
+  setFlagsFromString("--wasm-tiering-budget=2000000000");
+  if (dataDir === undefined) return wrap(await createBlank(), async () => {});
   const folder = resolve(dataDir, "ledger");
   const unlock = await lockFolder(
     join(dataDir, "ledger.lock"),
@@ -33,7 +42,10 @@ async function create(folder: string): Promise<void> {
   const draft = `${folder}.new`;
   await rm(draft, { recursive: true, force: true });
   await mkdir(draft, { mode: 0o700 });
-  await (await PGlite.create(draft)).close();
+  await (await createBlank(draft)).close();
+  // PGlite unpacks files for all to read and write.
+  for (const entry of await readdir(draft, { recursive: true, withFileTypes: true }))
+    await chmod(join(entry.parentPath, entry.name), entry.isDirectory() ? 0o700 : 0o600);
   await rename(draft, folder);
 }
 

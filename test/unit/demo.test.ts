@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { expect, it } from "vitest";
@@ -40,6 +40,11 @@ it(
     writeFileSync(bundle, await api.get("bundle", { session: sessionOf.deny_violated }));
     expect([await demo.stop("SIGINT"), readdirSync(cwd)]).toEqual([0, []]);
     expect(readFileSync(join(dataDir, "ocsf.jsonl"), "utf8")).toContain("The token demo read a bundle");
+
+    const ledger = join(dataDir, "ledger");
+    // Postgres makes its catalog caches anew, under the umask.
+    const isShared = (name) => !name.endsWith("pg_internal.init") && statSync(join(ledger, name)).mode & 0o077;
+    expect([".", ...readdirSync(ledger, { recursive: true })].filter(isShared)).toEqual([]);
 
     const store = ["--data-dir", dataDir, "--hmac-key", `demo=${join(dataDir, "demo-hmac.key")}`];
     expect((await acsTrail(["verify", "--bundle", bundle, ...store])).status).toBe(0);

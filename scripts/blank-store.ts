@@ -1,0 +1,10 @@
+// Postgres's initdb takes seconds and 400 MB in PGlite, so it runs once, here, and every embedded store starts as a copy.
+import { writeFile } from "node:fs/promises";
+import { PGlite } from "@electric-sql/pglite";
+
+const engine = await PGlite.create();
+// The wasm heap holds the buffers, and the system caches the files anyway.
+await engine.exec("alter system set shared_buffers = '16MB'");
+await engine.exec("checkpoint");
+await writeFile("dist/blank-store.tar.gz", (await engine.dumpDataDir("gzip")).stream());
+await engine.close();
