@@ -192,14 +192,17 @@ export async function batchCount(database: Pick<Database, "query">): Promise<num
   return (await database.query<{ batches: number }>("select batches from ledger.head"))[0]?.batches ?? 0;
 }
 
-/** The batch that holds a session's first record; undefined if the ledger has no such session. */
-export async function firstBatchOf(database: Database, sessionId: string): Promise<number | undefined> {
-  const [row] = await database.query<{ seq: number }>(
-    `select coalesce((select b.seq from ledger.trails r join ledger.batches b on b.id = r.batch
-       where r.session_key = s.key order by r.first limit 1), 0) as seq from ledger.sessions s where id = $1`,
-    [sessionId],
+/** The batches that can hold events of a session; undefined if the ledger has no such session. */
+export async function batchesOf(database: Database, sessionId: string): Promise<number[] | undefined> {
+  const [session] = await database.query<{ key: number }>("select key from ledger.sessions where id = $1", [sessionId]);
+  if (!session) return undefined;
+  const rows = await database.query<{ seq: number }>(
+    `select seq from ledger.batches where id = any(array(select batch from ledger.trails where session_key = $1
+       union select batch from ledger.lone_events where session_id = $2))
+     union select seq from ledger.notices where session_id = $2`,
+    [session.key, sessionId],
   );
-  return row?.seq;
+  return rows.map(({ seq }) => seq);
 }
 
 export async function firstBatchSince(database: Database, time: number): Promise<number | undefined> {

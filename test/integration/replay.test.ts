@@ -4,8 +4,9 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { call, scripted } from "../support/audit.js";
 import { eventually, scratch, startWorker } from "../support/cli.js";
-import { fileOf, Ledger, traffic } from "../support/ledger.js";
+import { fileOf, KEY, Ledger, query, traffic } from "../support/ledger.js";
 import { jsonLines } from "../support/pipeline.js";
 
 const { lines, ids } = traffic({ sessions: 6, steps: 300 });
@@ -70,6 +71,39 @@ test("sends everything, a session or a time range again, unchanged", async () =>
   expect((await replayed("recent", "--since", "1h")).map(({ metadata }) => metadata.event_code)).toContain(
     "checkpoint",
   );
+});
+
+test("a session's replay has all its events, and reads no batch without them", async () => {
+  const own = await Ledger.fresh();
+  const [open, other] = [scripted(call, { seed: 1, key: KEY }), scripted(call, { seed: 2, key: KEY })];
+  const texts = (records: object[]) => records.map((record) => JSON.stringify(record));
+  const { sessionId } = open;
+  // It has no end, so its spans are closed in batches that hold none of its records.
+  await own.ingest(texts(open.records.slice(0, 2)));
+  await own.ingest(texts(other.records));
+  await own.ingest(texts(open.records.slice(2, -1)));
+  await own.must("hold", "add", sessionId, "--reason", "A case");
+
+  const url = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`;
+  const traces = configOf({ traces: { type: "otlp", url, protocol: "http/json", gzip: false } });
+  await own.must("replay", "--sink", "whole", "--all", ...fileSink("whole"));
+  await own.must("replay", "--sink", "traces", "--all", ...traces);
+  const allSpans = spanIds.splice(0);
+  await own.must("replay", "--sink", "traces", "--session", other.sessionId, ...traces);
+  const othersSpans = spanIds.splice(0);
+
+  await query(
+    own.url,
+    `update ledger.events set body = '' where batch in (select batch from ledger.trails
+       where session_key = (select key from ledger.sessions where id = $1))`,
+    [other.sessionId],
+  );
+  await own.must("replay", "--sink", "part", "--session", sessionId, ...fileSink("part"));
+  const expected = (await eventsIn("whole")).filter((event) => JSON.stringify(event).includes(sessionId));
+  expect(expected.map(({ metadata }) => metadata.event_code)).toContain("notice");
+  expect(await eventsIn("part")).toEqual(expected);
+  await own.must("replay", "--sink", "traces", "--session", sessionId, ...traces);
+  expect(spanIds.splice(0)).toEqual(allSpans.filter((id) => !othersSpans.includes(id)));
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import {
   batchCount,
+  batchesOf,
   countOf,
-  firstBatchOf,
   firstBatchSince,
   lastSetAsideId,
   openSetAside,
@@ -42,6 +42,9 @@ export interface Replayed {
   last_refusal: string | null;
 }
 
+/** Of batches. `end` is exclusive. */
+type Run = [first: number, end: number];
+
 const PATIENCE_MS = 60_000;
 /** A producer's clock may be ahead of ours by this much, and its events are still found by their time. */
 const CLOCK_AHEAD_MS = 24 * 3_600_000;
@@ -69,8 +72,7 @@ export class Replayer {
       event.time >= since &&
       event.time < until &&
       (!sessionIds || (event.kind !== "checkpoint" && sessionIds.includes(event.sessionId ?? "")));
-    const end = await batchCount(this.database);
-    for await (const entries of this.#read(await this.#firstBatch(selection, end), end)) {
+    for await (const entries of this.#read(await this.#runs(selection))) {
       const { delivered, filtered, items, setAside } = await this.#carry(
         entries.filter(({ body }) => body && isSelected(body)),
       );
@@ -89,7 +91,7 @@ export class Replayer {
       for (const row of rows) {
         if (row.seq < read.seq || row.last_seq >= read.end) {
           read = { seq: row.seq, end: row.last_seq + 1, entries: [] };
-          for await (const entries of this.#read(read.seq, read.end)) read.entries = read.entries.concat(entries);
+          for await (const entries of this.#read([[read.seq, read.end]])) read.entries = read.entries.concat(entries);
         }
         const last = { seq: row.last_seq, event: row.last_event };
         const entries = read.entries.filter((entry) => !isBefore(entry, row) && !isBefore(last, entry));
@@ -110,23 +112,36 @@ export class Replayer {
     await pause(waitMs);
   }
 
-  async #firstBatch({ since, sessionIds = [] }: Selection, end: number): Promise<number> {
-    const starts: number[] = [];
-    for (const id of sessionIds) {
-      const start = await firstBatchOf(this.database, id);
-      if (start === undefined) throw new UserError(`The ledger has no session ${quoted(id)}.`);
-      starts.push(start);
+  /** The runs of batches that can hold selected events, in order. */
+  async #runs({ since, sessionIds }: Selection): Promise<Run[]> {
+    const { database } = this;
+    if (!sessionIds) {
+      const end = await batchCount(database);
+      return [[since === undefined ? 0 : ((await firstBatchSince(database, since - CLOCK_AHEAD_MS)) ?? end), end]];
     }
-    if (starts.length > 0) return Math.min(...starts);
-    return since === undefined ? 0 : ((await firstBatchSince(this.database, since - CLOCK_AHEAD_MS)) ?? end);
+    const batches = new Set<number>();
+    for (const id of sessionIds) {
+      const own = await batchesOf(database, id);
+      if (!own) throw new UserError(`The ledger has no session ${quoted(id)}.`);
+      for (const seq of own) batches.add(seq);
+    }
+    const runs: Run[] = [];
+    for (const seq of [...batches].sort((a, b) => a - b)) {
+      const last = runs.at(-1);
+      if (last?.[1] === seq) last[1]++;
+      else runs.push([seq, seq + 1]);
+    }
+    return runs;
   }
 
-  async *#read(first: number, end: number): AsyncGenerator<Entry[]> {
-    for (let seq = first; seq < end; ) {
-      const batches = (await readEvents(this.database, seq, Math.min(end - seq, 500))).map(({ events }) => events);
-      if (batches.length === 0) throw new Error(`the events of batch ${seq} are missing from the ledger`);
-      yield entriesOf(batches, { seq, event: 0 });
-      seq += batches.length;
+  async *#read(runs: Run[]): AsyncGenerator<Entry[]> {
+    for (const [first, end] of runs) {
+      for (let seq = first; seq < end; ) {
+        const batches = (await readEvents(this.database, seq, Math.min(end - seq, 500))).map(({ events }) => events);
+        if (batches.length === 0) throw new Error(`the events of batch ${seq} are missing from the ledger`);
+        yield entriesOf(batches, { seq, event: 0 });
+        seq += batches.length;
+      }
     }
   }
 
