@@ -1,4 +1,4 @@
-// Postgres's initdb takes seconds and 400 MB in PGlite, so it runs once, here, and every embedded store starts as a copy.
+// Postgres's initdb is slow and takes much memory in PGlite, so it runs once, here, and every embedded store starts as a copy.
 import { writeFile } from "node:fs/promises";
 import { PGlite } from "@electric-sql/pglite";
 

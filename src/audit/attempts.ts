@@ -1,5 +1,5 @@
 import type { CheckedRequest, Exchange } from "../model/fact.js";
-import { headMark, isHeadMark, markOf } from "../model/mark.js";
+import { markOf } from "../model/mark.js";
 import type { Attempt, Pair, StepFields } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
 import type { DecisionSummary, SignatureStatus } from "../model/step.js";
@@ -12,6 +12,10 @@ export interface Match extends Pick<Entry, "relation" | "linked" | "conflicting"
   earlier?: Attempt;
   placeMark?: string;
 }
+
+const HEAD = "#";
+export const headMark = (head: string): string => HEAD + head.slice(0, 20);
+export const isHeadMark = (mark: string | undefined): boolean => mark?.startsWith(HEAD) ?? false;
 
 /**
  * Finds what a pair already holds of an exchange. Both parties can record the same one, and a request can be

@@ -88,7 +88,6 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const full = !earlier && home.attempts.length >= (rejected || outsider ? MAX_ATTEMPTS_FOR_UNTRUSTED : MAX_ATTEMPTS);
   const pair = full ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : home;
   const attempt = earlier ?? newAttempt(request, record, isSound(exchange) ? undefined : markOf(origin.sender));
-  const isAnswer = answer !== undefined && relation !== "copy";
   const fresh = newFailures(bench, pair, () => {
     // Most pairs have one, and `push` would make room for seventeen.
     if (!earlier) pair.attempts = pair.attempts.length === 0 ? [attempt] : pair.attempts.concat(attempt);
@@ -100,7 +99,7 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
       claims.repeats = (claims.repeats ?? 0) + 1;
     }
     rejoin(session.dossier.all, pair);
-    bench.observe({ exchange, pair, attempt, isNew: !earlier, isAnswer });
+    bench.observe({ exchange, pair, attempt, isNew: !earlier, isAnswer: answer !== undefined && relation !== "copy" });
   });
 
   if (pair !== named) noteSpilled(session, pair, pair.attempts[0] ?? attempt);
@@ -118,7 +117,7 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const unsure = request.unvalidated ? status !== "valid" : status === "missing" && session.dossier.all.signed > 0;
   if (status === "invalid" || (unsure && !attempt.answerMark)) return;
   if (isAccepted(attempt)) session.agentId ??= request.summary.agentId;
-  foldReferences(bench, exchange, attempt, record, isAnswer);
+  foldReferences(bench, exchange, attempt, record);
 }
 
 /** Where a request that has no answer yet was filed, if its own pair was full. */

@@ -1,9 +1,9 @@
 import { isStep, SESSION_END } from "../acs/protocol.js";
 import type { Report } from "../model/fact.js";
-import { headMark, isHeadMark } from "../model/mark.js";
 import type { Pair } from "../model/pair.js";
 import type { Evidence, Point, Segment } from "../model/session.js";
 import type { LoggedEntry } from "../model/testimony.js";
+import { headMark, isHeadMark } from "./attempts.js";
 import { addSegment, supplyEntries } from "./chain.js";
 import { fileUnsigned } from "./dossier.js";
 import { isAccepted } from "./outcome.js";

@@ -1,5 +1,4 @@
 import { HELLO, isHandshakeRefusal, isStep, PRE_TRUST_REFUSALS } from "../acs/protocol.js";
-import { isHeadMark } from "../model/mark.js";
 import type { Attempt, Claims, Pair, StepFields, StepRow } from "../model/pair.js";
 import { matchesAny } from "../model/patterns.js";
 import type { Session } from "../model/session.js";
@@ -62,14 +61,11 @@ export function judge(pair: Pair, session: Session): StepRow[] {
   const ran = whetherItRan(claims, failure);
   const failed =
     failure && (ran === "yes" || (ran === "unknown" && failsOpen(failure)) ? "failed_open" : "failed_closed");
-  const rows = attempts.map((attempt) => {
-    if (!isAccepted(attempt)) return rowOf(attempt, "rejected", "unknown");
-    if (!failed && ran === "yes" && allowsExplainRuns(attempt, pair)) {
-      const outcome = verdictOutcome(attempt, { ungoverned: claims?.ungoverned }, session);
-      return rowOf(attempt, outcome, "unknown", undefined, claims);
-    }
-    return rowOf(attempt, failed ?? verdictOutcome(attempt, claims, session), ran, failure, claims);
-  });
+  const rows = attempts.map((attempt) =>
+    isAccepted(attempt)
+      ? rowOf(attempt, failed ?? verdictOutcome(attempt, claims, session), ran, failure, claims)
+      : rowOf(attempt, "rejected", "unknown"),
+  );
   if (claims && !attempts.some(isAccepted)) {
     const { about } = claims;
     const told = isRefusal(about.errorCode)
@@ -80,24 +76,6 @@ export function judge(pair: Pair, session: Session): StepRow[] {
     rows.push(rowOf(about, failed ?? told, ran, failure, claims));
   }
   return rows;
-}
-
-/** Whether a denied request was also allowed, when it was sent another time, at least as often as it ran. */
-function allowsExplainRuns(denied: Attempt, { attempts, claims }: Pair): boolean {
-  if (denied.decision !== "deny" || !claims || claims.bypassed) return false;
-  const allows = attempts.filter(
-    ({ decision, requestMark, signature, placeMark }) =>
-      decision === "allow" &&
-      requestMark === denied.requestMark &&
-      signature === denied.signature &&
-      signature !== "invalid" &&
-      // Two verdicts under one head, or with no head in two streams, contradict each other: the request was sent once.
-      (isHeadMark(placeMark)
-        ? isHeadMark(denied.placeMark) && placeMark !== denied.placeMark
-        : placeMark === denied.placeMark),
-  );
-  const results = [claims.result, ...Object.values(claims.unanswered ?? {})];
-  return allows.length >= results.filter((result) => result === "ran").length + (claims.reruns ?? 0);
 }
 
 /** An answer that fails verification blocks the step under either posture. */
@@ -111,7 +89,7 @@ function leadingFailure(failures: Failure[]): Failure | undefined {
   return failures.toSorted((a, b) => weight(b) - weight(a) || (a.class < b.class ? -1 : 1))[0];
 }
 
-function resultOf(claims: Partial<Claims> | undefined): Claims["result"] {
+function resultOf(claims: Claims | undefined): Claims["result"] {
   if (!claims?.unanswered) return claims?.result;
   return [claims.result, ...Object.values(claims.unanswered)].includes("ran") ? "ran" : "blocked";
 }
@@ -123,7 +101,7 @@ function whetherItRan(claims: Claims | undefined, failure: Failure | undefined):
   return failsOpen(failure) ? "yes" : "no";
 }
 
-function verdictOutcome(attempt: Partial<Attempt>, claims: Partial<Claims> | undefined, session: Session): Outcome {
+function verdictOutcome(attempt: Partial<Attempt>, claims: Claims | undefined, session: Session): Outcome {
   const { decision, method = "" } = attempt;
   if (!isStep(method)) return attempt.answerMark ? "decided" : "unresolved";
   if (claims?.ungoverned) return "ungoverned";

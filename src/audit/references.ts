@@ -8,13 +8,7 @@ import type { Workbench } from "./workbench.js";
 const MAX_UNANSWERED_RESULTS = 16;
 
 /** A result tells that its call ran; a request that carries an approval tells how a held call ended. */
-export function foldReferences(
-  bench: Workbench,
-  { request }: Exchange,
-  attempt: Attempt,
-  record: number,
-  isNewAnswer: boolean,
-): void {
+export function foldReferences(bench: Workbench, { request }: Exchange, attempt: Attempt, record: number): void {
   const { result, approves, time, mark } = request;
   const claims = (requestId: string, change: (claims: Claims, pair: Pair) => void) => {
     const pair = bench.pair(pairKey(requestId));
@@ -24,8 +18,6 @@ export function foldReferences(
   };
   if (result) {
     claims(result.of, (known, pair) => {
-      if (isNewAnswer && result.ran && isAccepted(attempt) && known.result === "ran")
-        known.reruns = (known.reruns ?? 0) + 1;
       noteResult(known, mark, result.ran ? "ran" : "blocked", attempt);
       if (!isAccepted(attempt)) return;
       noteResultIn(pair, known, request.requestId);

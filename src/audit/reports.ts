@@ -102,7 +102,6 @@ function claimRest(
   about: StepFields,
 ): void {
   if (result && claims.result !== "ran") claims.result = result;
-  if (result === "ran") claims.bypassed = true;
   if (approval && claims.approval !== "granted") claims.approval = approval;
   if (ungoverned && claims.ungoverned !== "unevaluated") claims.ungoverned = ungoverned;
   if (step || (entry && !note) || ungoverned || approval) claims.isStep = true;

@@ -21,10 +21,6 @@ export function markOfValue(whole: Json): string {
   return markOf(digest.digest());
 }
 
-const HEAD = "#";
-export const headMark = (head: string): string => HEAD + head.slice(0, 20);
-export const isHeadMark = (mark: string | undefined): boolean => mark?.startsWith(HEAD) ?? false;
-
 const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 /** In the one spelling that Postgres gives back. */

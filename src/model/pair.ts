@@ -56,10 +56,6 @@ export interface Claims {
   about: StepFields;
   failures?: Failure[];
   result?: "ran" | "blocked";
-  /** How many answered results, after the first, say that it ran. */
-  reruns?: number;
-  /** A host's own log says that it ran without a decision or against one. */
-  bypassed?: true;
   /** Results with no answer yet, by their request's mark. They count unless the Guardian refuses them. */
   unanswered?: Record<string, "ran" | "blocked">;
   /** The id of a result that reports on the pair, kept until the pair's own request is answered. */

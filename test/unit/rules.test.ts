@@ -447,57 +447,13 @@ it("two heads for one request are a conflict unless one chain holds both", () =>
   expect(fork(true)).toContain("head_conflict high 1");
 });
 
-describe("a request that was sent twice, and both allowed and denied", () => {
-  const twice = (decisions: string[], results: number, second = (_session: SessionBuilder, request) => request) => {
-    let requestId = "";
-    const { records } = scripted((session) => {
-      const sent = call(session, { decision: decisions[0] as any });
-      requestId = sent.requestId;
-      session.deliver(second(session, sent.record.request), { decision: decisions[1] as any });
-      for (let run = 0; run < results; run++) reportResult(session, requestId);
-    });
-    const bare = records.flatMap(({ request }: any) => (request ? [{ request }] : []));
-    const [first, ...others] = [records, records.toReversed(), [...bare, ...records], [...records, ...bare]].map(
-      (ordered) => {
-        const run = audit(ordered);
-        return [run.outcomes(requestId), run.standing.map(({ rule }) => rule)];
-      },
-    );
-    for (const other of others) expect(other).toEqual(first);
-    return first;
+it("a denied call that ran stays a violation when it is sent again and allowed", () => {
+  const play = (session: SessionBuilder) => {
+    const { requestId, record } = call(session, { decision: "deny" });
+    reportResult(session, requestId);
+    session.deliver(record.request);
   };
-  const violation = [
-    ["decided/yes", "violated/yes"],
-    ["deny_violated", "replay"],
-  ];
-
-  it.each([[["allow", "deny"]], [["deny", "allow"]]])("%j is violated only by a second run", (decisions) => {
-    expect(twice(decisions, 1)).toEqual([["decided/unknown", "decided/yes"], ["replay"]]);
-    expect(twice(decisions, 2)).toEqual(violation);
-  });
-
-  it("is violated if the allow was for other arguments", () => {
-    const harmless = (session: SessionBuilder, { method, params }) =>
-      session.request(method, { ...CALL, arguments: {} }, { request_id: params.request_id });
-    expect(twice(["deny", "allow"], 1, harmless)).toEqual(violation);
-  });
-
-  it.each([
-    ["is under the deny's own head", (session: SessionBuilder, answer) => session.sign(answer)],
-    [
-      "has a wrong signature",
-      (_session, answer) => ({ ...answer, result: { ...answer.result, chain_hash: "a".repeat(64) } }),
-    ],
-  ])("is violated if the allow %s", (_name, alter) => {
-    const { records } = scripted((session) => {
-      const { requestId, record } = call(session, { decision: "deny" });
-      const { response } = record as any;
-      const allow = { ...response, result: { ...response.result, decision: "allow" } };
-      session.records.push({ request: record.request, response: alter(session, allow) } as any);
-      reportResult(session, requestId);
-    });
-    expect(found(audit(records))).toContain("deny_violated critical 1");
-  });
+  expect(foundIn(play)).toEqual(["deny_violated critical 1", "replay high 1"]);
 });
 
 it("an outward call that a human approved, or that was blocked, is within the rule of two", () => {

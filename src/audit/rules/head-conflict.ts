@@ -1,4 +1,4 @@
-import { isHeadMark } from "../../model/mark.js";
+import { isHeadMark } from "../attempts.js";
 import { weighed } from "../dossier.js";
 import { breakOf } from "./integrity.js";
 import type { Rule } from "./rule.js";
