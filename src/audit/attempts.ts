@@ -7,8 +7,9 @@ import type { Traits } from "../model/traits.js";
 import { isSound } from "./dossier.js";
 import type { Entry } from "./evidence.js";
 import { isAccepted, isRefusal } from "./outcome.js";
+import { contradictionBy, noteStream, streamsOf } from "./recorders.js";
 
-export interface Match extends Pick<Entry, "relation" | "linked" | "conflicting"> {
+export interface Match extends Pick<Entry, "relation" | "linked" | "conflicting" | "contradiction"> {
   earlier?: Attempt;
   placeMark?: string;
 }
@@ -38,26 +39,22 @@ export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, out
     return isAccepted(known) || !entries;
   });
   // A chain never repeats a head, so an equal answer with one is the same decision. With none, it is the same
-  // decision only if another stream recorded it: within one stream, the request was decided again.
+  // decision only if this stream has not recorded it: within one stream, the request was decided again.
   const isCopy = (known: Attempt) =>
-    !answer || (known.answerMark === answer.mark && (head !== undefined || known.placeMark !== placeMark));
+    !answer || (known.answerMark === answer.mark && (head !== undefined || !streamsOf(known).includes(placeMark)));
   const copy = same.find(isCopy);
   const earlier = copy ?? same.find(({ answerMark }) => answerMark === undefined);
+  const verdict = head === undefined && !isHeadMark(earlier?.placeMark) && answer?.summary.decision?.decision;
+  const isHeadless = (known: Attempt) => !isHeadMark(known.placeMark);
+  const contradiction = verdict ? contradictionBy([verdict, placeMark], same.filter(isHeadless)) : undefined;
   if (!earlier) {
-    // One head, or with none two streams' records of one request, cannot have two verdicts.
-    const verdict = answer?.summary.decision?.decision;
-    const contradicts = (known: Attempt) =>
-      verdict &&
-      known.decision &&
-      known.decision !== verdict &&
-      !isHeadMark(known.placeMark) &&
-      known.placeMark !== placeMark;
-    const conflicting = same.some((known) => (head === undefined ? contradicts(known) : known.placeMark === placeMark));
-    return { relation: "new", conflicting, placeMark };
+    // One head cannot have two answers.
+    const conflicting = head !== undefined && same.some((known) => known.placeMark === placeMark);
+    return { relation: "new", conflicting, contradiction, placeMark };
   }
   const linked = earlier.hasEntries ? "entries" : isHeadMark(earlier.placeMark) ? "head" : undefined;
   const conflicting = linked !== undefined && head !== undefined && earlier.placeMark !== placeMark;
-  return { earlier, relation: copy ? "copy" : "answers", linked, conflicting, placeMark };
+  return { earlier, relation: copy ? "copy" : "answers", linked, conflicting, contradiction, placeMark };
 }
 
 export const aboutOf = ({ requestId, method, time, summary }: CheckedRequest, record: number): StepFields => ({
@@ -96,6 +93,7 @@ export const newAttempt = (request: CheckedRequest, record: number, suspect?: st
   elapsedMs: undefined,
   answerMark: undefined,
   placeMark: undefined,
+  otherStreams: undefined,
   hasEntries: undefined,
   span: undefined,
 });
@@ -112,6 +110,7 @@ const WORST_FIRST: SignatureStatus[] = ["invalid", "missing", "unchecked", "vali
 
 export function updateAttempt(attempt: Attempt, { request, answer, entries }: Exchange, match: Match): void {
   if (!match.linked && (entries || match.relation !== "copy")) attempt.placeMark = match.placeMark;
+  else if (!match.linked && match.placeMark && !isHeadMark(match.placeMark)) noteStream(attempt, match.placeMark);
   if (entries) attempt.hasEntries = true;
   if (entries?.extendsUnapproved) attempt.traits = { ...attempt.traits, extendsUnapproved: true };
   if (!answer || match.relation === "copy") return;

@@ -33,6 +33,8 @@ export interface Entry {
   /** What the earlier record of this request put into the chain. */
   linked?: "head" | "entries";
   conflicting: boolean;
+  /** Of two streams, on the verdict of an answer with no head. */
+  contradiction?: "begins" | "ends";
 }
 
 export function account(evidence: Evidence, entry: Entry): void {
@@ -49,8 +51,19 @@ export function account(evidence: Evidence, entry: Entry): void {
   if (relation !== "copy") tally(evidence, exchange, 1);
   if (startsByRecipe(exchange)) evidence.chain.recipeProven = true;
   for (const defect of entries?.defects ?? []) note(evidence, exchange, defect);
+  if (entry.contradiction) noteContradiction(evidence, exchange, entry.contradiction);
   if (entry.conflicting) note(evidence, exchange, { code: "head_conflict" }, answer?.where);
   else if (isStep(request.method)) link(evidence, entry, bridgedAs);
+}
+
+function noteContradiction(evidence: Evidence, exchange: Exchange, change: Entry["contradiction"]): void {
+  const { request, answer } = exchange;
+  const mark = `streams:${request.mark}`;
+  if (change === "begins")
+    addRemark(evidence, "head_conflict", extended(pointOf(exchange, (answer ?? request).where), { mark }));
+  // Only what is known to be there is withdrawn: the count may be of other conflicts.
+  else if (evidence.remarks.head_conflict?.samples.some((sample) => sample.mark === mark))
+    withdrawRemark(evidence, "head_conflict", mark);
 }
 
 /** The recipe is proven as well when the entries come with the head as when they come after it. */

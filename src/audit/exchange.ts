@@ -72,11 +72,20 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const outsider = isOutsider(session.dossier, exchange, origin.sender);
   const home = spilledPair(bench, exchange) ?? named;
   const match = matchAttempt(home, exchange, origin, outsider);
-  const { earlier, relation, conflicting } = match;
+  const { earlier, relation, conflicting, contradiction } = match;
   const linked = home.claims?.entries?.some(({ head }) => head === match.placeMark) ? "entries" : match.linked;
-  if (relation !== "copy" || (entries && earlier && isAccepted(earlier))) {
+  if (relation !== "copy" || contradiction || (entries && earlier && isAccepted(earlier))) {
     const pinned = Boolean(session.policy.pinRecipe);
-    const entry = { exchange, receivedAt: session.touchedAt, pinned, relation, rejected, linked, conflicting };
+    const entry = {
+      exchange,
+      receivedAt: session.touchedAt,
+      pinned,
+      relation,
+      rejected,
+      linked,
+      conflicting,
+      contradiction,
+    };
     file(session.dossier, entry, origin.sender);
   }
 

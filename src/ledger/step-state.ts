@@ -33,7 +33,7 @@ export interface Packed {
 /** The first row also holds what belongs to the whole pair. */
 export function packState(pair: Pair, index: number): Packed {
   const attempt = pair.attempts[index];
-  const state: State = { span: attempt?.span, suspect: attempt?.suspect };
+  const state: State = { span: attempt?.span, suspect: attempt?.suspect, otherStreams: attempt?.otherStreams };
   let [flags, head, marks] = [attempt?.hasEntries ? ENTRIES : 0, "", ""];
   if (attempt?.turnId !== undefined && state.span === turnSpan(attempt.turnId))
     [flags, state.span] = [flags | TURN_SPAN, undefined];

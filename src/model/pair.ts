@@ -42,6 +42,8 @@ export interface Attempt extends StepFields {
   answerMark?: string;
   /** Of the head, published or reached by entries. With no head, of the stream that the answer came in. */
   placeMark?: string;
+  /** With no head, marks of the further streams that recorded the same answer. */
+  otherStreams?: string[];
   hasEntries?: true;
   /** A mark of the sender, if it was first recorded without valid signatures or with a defect. */
   suspect?: string;

@@ -1,3 +1,4 @@
+import { appendFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Committer } from "../../src/app/commit.js";
@@ -7,8 +8,8 @@ import { migrate } from "../../src/ledger/migrate.js";
 import { Random } from "../../src/simulate/random.js";
 import { SessionBuilder } from "../../src/simulate/session-builder.js";
 import { INCIDENT_NAMES } from "../../src/simulate/traffic.js";
-import { audit, call, flakySession, PATIENCE, RULE_OF_TWO, refusal, scripted } from "../support/audit.js";
-import { checkingWith, KEY, Ledger, traffic, withDatabase } from "../support/ledger.js";
+import { audit, CALL, call, flakySession, PATIENCE, RULE_OF_TWO, refusal, scripted } from "../support/audit.js";
+import { checkingWith, fileOf, KEY, Ledger, traffic, withDatabase } from "../support/ledger.js";
 import { freshDatabase } from "../support/services.js";
 
 const rules = { rule_of_two: RULE_OF_TWO };
@@ -139,4 +140,26 @@ test("a policy or a rule is found in any of a verdict's references", async () =>
     await count("--rule", "p2"),
   ]).toEqual([1, 1, 0]);
   await ledger.must("verify", "--all");
+});
+
+test("two parties' verdicts with no head conflict only until one stream is seen to hold both", async () => {
+  const session = new SessionBuilder({ key: KEY });
+  const request = session.request("steps/toolCallRequest", CALL);
+  const [allow, deny, allowAgain, allowThrice] = ["allow", "deny", "allow", "allow"].map((decision: any) =>
+    JSON.stringify(session.deliver(request, { decision, chained: false }).record),
+  );
+  const ledger = await Ledger.fresh();
+  const guardian = fileOf([deny]);
+  const found = async () =>
+    JSON.parse(await ledger.must("findings", "--json")).map(({ rule, count }) => `${rule} ${count}`);
+
+  await ledger.ingest([allow]);
+  await ledger.must("ingest", guardian);
+  expect(await found()).toContain("head_conflict 1");
+  for (const line of [allowAgain, allowThrice]) {
+    appendFileSync(guardian, `${line}\n`);
+    await ledger.must("ingest", guardian);
+  }
+  expect(await found()).toEqual(["replay 2"]);
+  expect((await ledger.run("verify", "--all", "--json")).json.sessions[0].verdict).toBe("unverifiable");
 });

@@ -2,8 +2,9 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { Random } from "../../src/simulate/random.js";
 import type { ExchangeRecord } from "../../src/simulate/records.js";
+import { SessionBuilder } from "../../src/simulate/session-builder.js";
 import { ENTRY_STYLES, INCIDENT_NAMES, simulateSessions } from "../../src/simulate/traffic.js";
-import { Audit, audit, flakySession, KEY, RULE_OF_TWO } from "../support/audit.js";
+import { Audit, audit, CALL, flakySession, KEY, RULE_OF_TWO } from "../support/audit.js";
 
 const rules = { rule_of_two: RULE_OF_TWO };
 const isOfPings = ({ rule }) => rule === "ping_masks_failure";
@@ -90,4 +91,32 @@ it("the pings that mask failures are the same in any order, wherever the handsha
       expect(run.standing.filter(isOfPings)).toEqual(ordered.standing.filter(isOfPings));
   });
   fc.assert(property, { seed: 4, numRuns: 4, endOnFailure: true });
+});
+
+it("answers with no head give one result, however the streams that recorded them interleave", () => {
+  const verdicts = fc.array(fc.constantFrom("allow", "deny", "ask"), { maxLength: 3 });
+  const logs = fc.array(verdicts, { minLength: 2, maxLength: 3 });
+  const property = fc.property(logs, fc.boolean(), fc.nat(), (logs, signed, seed) => {
+    const session = new SessionBuilder({ key: signed ? KEY : undefined, entries: "none" });
+    const request = session.request("steps/toolCallRequest", CALL);
+    const streams = logs.map((log) =>
+      log.map((decision) => session.deliver(request, { decision, chained: false } as any).record),
+    );
+    const interleaved = (random: Random) => {
+      const [run, left] = [new Audit(), streams.map((records) => [...records])];
+      const turns = left.flatMap((records, index) => records.map(() => ({ index, key: random.fraction() })));
+      for (const { index } of turns.sort((a, b) => a.key - b.key))
+        run.take(left[index].splice(0, 1), { sender: `party-${index}` });
+      run.finish();
+      const rows = run.rows.map(({ decision, outcome }) => `${decision} ${outcome}`).sort();
+      return { result: run.result(), rows, findings: run.standing };
+    };
+    const first = interleaved(new Random(seed));
+    for (let other = 1; other < 6; other++) expect(interleaved(new Random(seed + other))).toEqual(first);
+
+    const given = [...new Set(logs.flat())];
+    const isShared = (a, b) => logs.some((log) => log.includes(a) && log.includes(b));
+    expect(first.result.includes("head_conflict")).toBe(given.some((a) => given.some((b) => !isShared(a, b))));
+  });
+  fc.assert(property, { seed: 5, numRuns: 200 });
 });
