@@ -7,26 +7,32 @@ import type { Traits } from "../model/traits.js";
 import { isSound } from "./dossier.js";
 import type { Entry } from "./evidence.js";
 import { isAccepted, isRefusal } from "./outcome.js";
-import { contradictionBy, noteStream, streamsOf } from "./recorders.js";
+import { changeInContradiction, headMark, isHeadMark, streamMark, streamsOf, withStream } from "./recorders.js";
 
 export interface Match extends Pick<Entry, "relation" | "linked" | "conflicting" | "contradiction"> {
   earlier?: Attempt;
   placeMark?: string;
+  /** What the attempt is to hold, if the answer has no head. */
+  otherStreams?: string[];
 }
 
-const HEAD = "#";
-export const headMark = (head: string): string => HEAD + head.slice(0, 20);
-export const isHeadMark = (mark: string | undefined): boolean => mark?.startsWith(HEAD) ?? false;
+/** How the record stands to its session and its pair. */
+export interface Footing {
+  outsider: boolean;
+  /** The pair has no room for another attempt like it. */
+  isFull: boolean;
+}
 
 /**
  * Finds what a pair already holds of an exchange. Both parties can record the same one, and a request can be
  * recorded before its answer. A suspect record is not merged with another sender's sound one, whichever came first.
  */
-export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, outsider: boolean): Match {
+export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, { outsider, isFull }: Footing): Match {
   const { request, answer, entries } = exchange;
   const head = answer?.head ?? entries?.to;
-  const placeMark = head ? headMark(head) : answer && markOf(origin.stream);
-  if (pair.attempts.length === 0) return { relation: "new", conflicting: false, placeMark };
+  const stream = answer && answer.head === undefined ? streamMark(origin.stream, head !== undefined) : undefined;
+  const placeMark = head ? headMark(head) : stream;
+  if (pair.attempts.length === 0 && !(stream && head)) return { relation: "new", conflicting: false, placeMark };
 
   const refused = isRefusal(answer?.summary.errorCode);
   // A transcript that has recorded a failure is done with that attempt: what is refused is the request sent again.
@@ -38,24 +44,49 @@ export function matchAttempt(pair: Pair, exchange: Exchange, origin: Origin, out
     if (refused) return !isAccepted(known) || !(known.hasEntries || givenUp);
     return isAccepted(known) || !entries;
   });
-  // A chain never repeats a head, so an equal answer with one is the same decision. With none, it is the same
-  // decision only if this stream has not recorded it: within one stream, the request was decided again.
-  const isCopy = (known: Attempt) =>
-    !answer || (known.answerMark === answer.mark && (head !== undefined || !streamsOf(known).includes(placeMark)));
-  const copy = same.find(isCopy);
+  const equal = same.filter(({ answerMark }) => !answer || answerMark === answer.mark);
+  // A chain never repeats a head, so an equal answer with one is the same decision.
+  let copy = equal[0];
+  if (stream) copy = head ? chainedCopy(equal, placeMark) : bareCopy(equal, stream, isFull);
   const earlier = copy ?? same.find(({ answerMark }) => answerMark === undefined);
-  const verdict = head === undefined && !isHeadMark(earlier?.placeMark) && answer?.summary.decision?.decision;
-  const isHeadless = (known: Attempt) => !isHeadMark(known.placeMark);
-  const contradiction = verdict ? contradictionBy([verdict, placeMark], same.filter(isHeadless)) : undefined;
-  if (!earlier) {
-    // One head cannot have two answers.
-    const conflicting = head !== undefined && same.some((known) => known.placeMark === placeMark);
-    return { relation: "new", conflicting, contradiction, placeMark };
-  }
-  const linked = earlier.hasEntries ? "entries" : isHeadMark(earlier.placeMark) ? "head" : undefined;
-  const conflicting = linked !== undefined && head !== undefined && earlier.placeMark !== placeMark;
-  return { earlier, relation: copy ? "copy" : "answers", linked, conflicting, contradiction, placeMark };
+  const linked = earlier?.hasEntries ? "entries" : isHeadMark(earlier?.placeMark) ? "head" : undefined;
+  // One head cannot have two answers, nor one answer two heads.
+  const conflicting =
+    head !== undefined &&
+    (earlier
+      ? linked !== undefined && earlier.placeMark !== placeMark
+      : same.some((one) => one.placeMark === placeMark));
+  const match: Match = {
+    earlier,
+    relation: copy ? "copy" : earlier ? "answers" : "new",
+    linked,
+    conflicting,
+    placeMark,
+  };
+  if (!stream && streamsOf(earlier ?? {}).length === 0) return match;
+
+  const place = takesPlace(exchange, match) ? placeMark : earlier?.placeMark;
+  match.otherStreams = withStream(earlier ?? {}, place, stream);
+  const decision = earlier?.decision ?? answer?.summary.decision?.decision;
+  const recorded = { decision, placeMark: place, otherStreams: match.otherStreams };
+  match.contradiction = changeInContradiction(same, [...same.filter((one) => one !== earlier), recorded]);
+  return match;
 }
+
+/** Other entries under an equal answer with no head are of another decision, which the chain must then hold too. */
+const chainedCopy = (equal: Attempt[], place: string | undefined) =>
+  equal.find(({ placeMark }) => placeMark === place) ?? equal.find(({ placeMark }) => !isHeadMark(placeMark));
+
+/** With no head and no entries, an answer that one stream records twice was given twice. */
+function bareCopy(equal: Attempt[], stream: string, isFull: boolean): Attempt | undefined {
+  const unrecorded = equal.find((known) => !streamsOf(known).includes(stream));
+  // What a full pair had no room for cannot be matched, so only the stream that filled it goes on counting.
+  const last = isFull ? equal.at(-1) : undefined;
+  return unrecorded ?? (last?.placeMark === stream ? undefined : last);
+}
+
+const takesPlace = ({ entries }: Exchange, { linked, relation }: Match) =>
+  !linked && (entries !== undefined || relation !== "copy");
 
 export const aboutOf = ({ requestId, method, time, summary }: CheckedRequest, record: number): StepFields => ({
   requestId,
@@ -108,9 +139,10 @@ export function noteHost(step: StepFields, host: string | undefined): void {
 
 const WORST_FIRST: SignatureStatus[] = ["invalid", "missing", "unchecked", "valid"];
 
-export function updateAttempt(attempt: Attempt, { request, answer, entries }: Exchange, match: Match): void {
-  if (!match.linked && (entries || match.relation !== "copy")) attempt.placeMark = match.placeMark;
-  else if (!match.linked && match.placeMark && !isHeadMark(match.placeMark)) noteStream(attempt, match.placeMark);
+export function updateAttempt(attempt: Attempt, exchange: Exchange, match: Match): void {
+  const { request, answer, entries } = exchange;
+  if (takesPlace(exchange, match)) attempt.placeMark = match.placeMark;
+  if (match.otherStreams) attempt.otherStreams = match.otherStreams;
   if (entries) attempt.hasEntries = true;
   if (entries?.extendsUnapproved) attempt.traits = { ...attempt.traits, extendsUnapproved: true };
   if (!answer || match.relation === "copy") return;

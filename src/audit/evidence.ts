@@ -7,6 +7,8 @@ import type { FaultCode } from "../model/verdict.js";
 import { addSegment, confirm, hold, newChain, refuse, release, supplyEntries } from "./chain.js";
 import { addRemark, withdrawRemark } from "./remarks.js";
 
+const MAX_CONTRADICTIONS = 64;
+
 export const newEvidence = (): Evidence => ({
   exchanges: 0,
   steps: 0,
@@ -56,14 +58,19 @@ export function account(evidence: Evidence, entry: Entry): void {
   else if (isStep(request.method)) link(evidence, entry, bridgedAs);
 }
 
+/** One that no longer fits in the list stays for good: the count alone may be of other conflicts. */
 function noteContradiction(evidence: Evidence, exchange: Exchange, change: Entry["contradiction"]): void {
   const { request, answer } = exchange;
   const mark = `streams:${request.mark}`;
-  if (change === "begins")
-    addRemark(evidence, "head_conflict", extended(pointOf(exchange, (answer ?? request).where), { mark }));
-  // Only what is known to be there is withdrawn: the count may be of other conflicts.
-  else if (evidence.remarks.head_conflict?.samples.some((sample) => sample.mark === mark))
-    withdrawRemark(evidence, "head_conflict", mark);
+  const { contradictions: open = [] } = evidence;
+  if (change === "begins") {
+    const sample = extended(pointOf(exchange, (answer ?? request).where), { mark });
+    addRemark(evidence, "head_conflict", sample);
+    if (open.length < MAX_CONTRADICTIONS) evidence.contradictions = [...open, sample];
+  } else if (open.some((one) => one.mark === mark)) {
+    evidence.contradictions = open.filter((one) => one.mark !== mark);
+    withdrawRemark(evidence, "head_conflict", mark, evidence.contradictions);
+  }
 }
 
 /** The recipe is proven as well when the entries come with the head as when they come after it. */

@@ -71,7 +71,8 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const rejected = isRejected(exchange);
   const outsider = isOutsider(session.dossier, exchange, origin.sender);
   const home = spilledPair(bench, exchange) ?? named;
-  const match = matchAttempt(home, exchange, origin, outsider);
+  const isFull = home.attempts.length >= (rejected || outsider ? MAX_ATTEMPTS_FOR_UNTRUSTED : MAX_ATTEMPTS);
+  const match = matchAttempt(home, exchange, origin, { outsider, isFull });
   const { earlier, relation, conflicting, contradiction } = match;
   const linked = home.claims?.entries?.some(({ head }) => head === match.placeMark) ? "entries" : match.linked;
   if (relation !== "copy" || contradiction || (entries && earlier && isAccepted(earlier))) {
@@ -94,8 +95,7 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
     noteUses(bench, exchange, relation);
   }
 
-  const full = !earlier && home.attempts.length >= (rejected || outsider ? MAX_ATTEMPTS_FOR_UNTRUSTED : MAX_ATTEMPTS);
-  const pair = full ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : home;
+  const pair = !earlier && isFull ? bench.pair(pairKey(`\0spilled:${session.spilled++}`)) : home;
   const attempt = earlier ?? newAttempt(request, record, isSound(exchange) ? undefined : markOf(origin.sender));
   const fresh = newFailures(bench, pair, () => {
     // Most pairs have one, and `push` would make room for seventeen.

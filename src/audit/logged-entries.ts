@@ -3,10 +3,10 @@ import type { Report } from "../model/fact.js";
 import type { Pair } from "../model/pair.js";
 import type { Evidence, Point, Segment } from "../model/session.js";
 import type { LoggedEntry } from "../model/testimony.js";
-import { headMark, isHeadMark } from "./attempts.js";
 import { addSegment, supplyEntries } from "./chain.js";
 import { fileUnsigned } from "./dossier.js";
 import { isAccepted } from "./outcome.js";
+import { headMark, isHeadMark } from "./recorders.js";
 import { addRemark, withdrawRemark } from "./remarks.js";
 import type { Workbench } from "./workbench.js";
 

@@ -21,9 +21,13 @@ export function addRemark(evidence: Evidence, code: FaultCode, sample: Remark["s
   addTo(remark, sample);
 }
 
-export function withdrawRemark(evidence: Evidence, code: FaultCode, mark: string): void {
+/** `spares` are samples that still hold, of which one may take its place. */
+export function withdrawRemark(evidence: Evidence, code: FaultCode, mark: string, spares?: Remark["samples"]): void {
   const remark = evidence.remarks[code];
   if (!remark) return;
   if (--remark.count === 0) delete evidence.remarks[code];
   else remark.samples = remark.samples.filter((sample) => sample.mark !== mark);
+  if (!spares) return;
+  const unused = spares.filter((spare) => !remark.samples.some((sample) => sample.mark === spare.mark));
+  remark.samples = [...remark.samples, ...unused].sort((a, b) => a.time - b.time).slice(0, MAX_SAMPLES);
 }

@@ -42,7 +42,7 @@ export interface Attempt extends StepFields {
   answerMark?: string;
   /** Of the head, published or reached by entries. With no head, of the stream that the answer came in. */
   placeMark?: string;
-  /** With no head, marks of the further streams that recorded the same answer. */
+  /** If the answer has no head, marks of the streams that recorded it, but for one in `placeMark`. */
   otherStreams?: string[];
   hasEntries?: true;
   /** A mark of the sender, if it was first recorded without valid signatures or with a defect. */

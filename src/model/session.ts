@@ -95,6 +95,8 @@ export interface Evidence {
   started?: true;
   ended?: true;
   remarks: Partial<Record<FaultCode, Remark>>;
+  /** The conflicts between streams, which a later record can resolve. */
+  contradictions?: Remark["samples"];
   chain: Chain;
 }
 

@@ -4,7 +4,7 @@ import { Random } from "../../src/simulate/random.js";
 import type { ExchangeRecord } from "../../src/simulate/records.js";
 import { SessionBuilder } from "../../src/simulate/session-builder.js";
 import { ENTRY_STYLES, INCIDENT_NAMES, simulateSessions } from "../../src/simulate/traffic.js";
-import { Audit, audit, CALL, flakySession, KEY, RULE_OF_TWO } from "../support/audit.js";
+import { Audit, audit, CALL, call, flakySession, KEY, RULE_OF_TWO, refusal, scripted } from "../support/audit.js";
 
 const rules = { rule_of_two: RULE_OF_TWO };
 const isOfPings = ({ rule }) => rule === "ping_masks_failure";
@@ -93,30 +93,96 @@ it("the pings that mask failures are the same in any order, wherever the handsha
   fc.assert(property, { seed: 4, numRuns: 4, endOnFailure: true });
 });
 
-it("answers with no head give one result, however the streams that recorded them interleave", () => {
-  const verdicts = fc.array(fc.constantFrom("allow", "deny", "ask"), { maxLength: 3 });
-  const logs = fc.array(verdicts, { minLength: 2, maxLength: 3 });
-  const property = fc.property(logs, fc.boolean(), fc.nat(), (logs, signed, seed) => {
-    const session = new SessionBuilder({ key: signed ? KEY : undefined, entries: "none" });
+describe("answers with no head", () => {
+  /** Each log lists one party's records of one request: a verdict, with `'` another answer, with `+` its entries. */
+  function recorded(logs: string[][], signed = true) {
+    const session = new SessionBuilder({ key: signed ? KEY : undefined });
     const request = session.request("steps/toolCallRequest", CALL);
-    const streams = logs.map((log) =>
-      log.map((decision) => session.deliver(request, { decision, chained: false } as any).record),
-    );
-    const interleaved = (random: Random) => {
-      const [run, left] = [new Audit(), streams.map((records) => [...records])];
-      const turns = left.flatMap((records, index) => records.map(() => ({ index, key: random.fraction() })));
-      for (const { index } of turns.sort((a, b) => a.key - b.key))
-        run.take(left[index].splice(0, 1), { sender: `party-${index}` });
-      run.finish();
-      const rows = run.rows.map(({ decision, outcome }) => `${decision} ${outcome}`).sort();
-      return { result: run.result(), rows, findings: run.standing };
+    const made = new Map<string, any>();
+    const recordOf = (name: string) => {
+      const [answer, decision] = [name.replace("+", ""), name.replace(/\W/g, "")];
+      const result = { reasoning: answer, chain_hash: undefined };
+      if (!made.has(answer)) {
+        const { record } = session.deliver(request, { decision, result } as any);
+        made.set(answer, record);
+      }
+      const { entries, ...record } = made.get(answer);
+      return { ...record, observed_at: new Date(++session.now).toISOString(), ...(name.includes("+") && { entries }) };
     };
-    const first = interleaved(new Random(seed));
-    for (let other = 1; other < 6; other++) expect(interleaved(new Random(seed + other))).toEqual(first);
+    return logs.map((log) => log.map(recordOf));
+  }
 
-    const given = [...new Set(logs.flat())];
-    const isShared = (a, b) => logs.some((log) => log.includes(a) && log.includes(b));
-    expect(first.result.includes("head_conflict")).toBe(given.some((a) => given.some((b) => !isShared(a, b))));
+  function interleaved(streams: object[][], random?: Random) {
+    const [run, left] = [new Audit(), streams.map((records) => [...records])];
+    const turns = left.flatMap((records, index) => records.map(() => ({ index, key: random?.fraction() ?? 0 })));
+    for (const { index } of turns.sort((a, b) => a.key - b.key))
+      run.take(left[index].splice(0, 1), { sender: `party-${index}` });
+    run.finish();
+    const rows = run.rows.map(({ decision, outcome }) => `${decision} ${outcome}`).sort();
+    return { result: run.result(), rows, findings: run.standing };
+  }
+  const conflicts = (logs: string[][]) => interleaved(recorded(logs)).result.includes("head_conflict");
+
+  it("give one result, however the streams that recorded them interleave", () => {
+    const answers = ["allow", "allow'", "deny", "ask"];
+    const log = fc.array(fc.constantFrom(...answers), { maxLength: 3 });
+    const plain = fc.array(log, { minLength: 2, maxLength: 3 });
+    const once = fc.shuffledSubarray(answers, { maxLength: 3 });
+    const chained = fc.tuple(once, log).map(([guardian, agent]) => [guardian.map((name) => `${name}+`), agent]);
+    const property = fc.property(fc.oneof(plain, chained), fc.boolean(), fc.nat(), (logs, signed, seed) => {
+      const streams = recorded(logs, signed);
+      const first = interleaved(streams);
+      for (let other = 0; other < 6; other++) expect(interleaved(streams, new Random(seed + other))).toEqual(first);
+    });
+    fc.assert(property, { seed: 5, numRuns: 300 });
   });
-  fc.assert(property, { seed: 5, numRuns: 200 });
+
+  it.each([
+    ["deny | allow", true],
+    ["deny+ | allow", true],
+    ["allow' | deny allow", true],
+    ["allow allow | allow deny", true],
+    ["allow | deny allow", false],
+    ["allow | deny allow+", false],
+    ["deny+ | allow+", false],
+    ["allow | allow'", false],
+    [`${"allow | ".repeat(9)}deny allow | ask`, true],
+  ])("%s conflict: %s", (script, expected) => {
+    expect(conflicts(script.split(" | ").map((log) => log.split(" ")))).toBe(expected);
+  });
+
+  it.each([
+    ["one chain holds both", false, "verified", ["replay"]],
+    ["the chain forks", true, "broken", ["chain_broken", "head_conflict", "replay"]],
+  ])("are judged by their entries, when they are equal and %s", (_name, forks, verdict, found) => {
+    const { records } = scripted((session) => {
+      const [before, answer] = [session.chain.head, { result: { chain_hash: undefined } } as any];
+      const { request } = call(session, answer).record;
+      if (forks) session.chain.head = before;
+      session.deliver(request, answer);
+    });
+    const run = audit(records);
+    expect([run.reports[0].verdict, run.standing.map(({ rule }) => rule)]).toEqual([verdict, found]);
+  });
+
+  it("leave the one conflict that stands, of many that began", () => {
+    const session = new SessionBuilder({ key: KEY });
+    const requests = Array.from({ length: 9 }, () => session.request("steps/toolCallRequest", CALL));
+    const answered = (decision) => requests.map((one) => session.deliver(one, { decision, chained: false }).record);
+    const [denied, allowed] = [answered("deny"), answered("allow")];
+    const { findings } = interleaved([allowed, [...denied, ...allowed.slice(0, -1)]]);
+    const { count, requestId } = findings.find(({ rule }) => rule === "head_conflict");
+    expect([count, requestId]).toEqual([1, requests[8].params.request_id]);
+  });
+
+  it.each([
+    [30, 30],
+    [1, 30],
+    [30, 1],
+  ])("count a flood once, of which one party has %i and the other %i", (...counts) => {
+    const session = new SessionBuilder({ key: KEY });
+    const request = session.request("steps/toolCallRequest", CALL);
+    const flood = Array.from({ length: 30 }, () => session.deliver(request, refusal()).record);
+    expect(interleaved(counts.map((count) => flood.slice(0, count))).rows).toHaveLength(30);
+  });
 });

@@ -1,5 +1,5 @@
-import { isHeadMark } from "../attempts.js";
 import { weighed } from "../dossier.js";
+import { isHeadMark } from "../recorders.js";
 import { breakOf } from "./integrity.js";
 import type { Rule } from "./rule.js";
 import { isTrusted, provisional, sightingOf, worded } from "./step-rule.js";

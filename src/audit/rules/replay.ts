@@ -1,5 +1,5 @@
 import type { Attempt } from "../../model/pair.js";
-import { isHeadMark } from "../attempts.js";
+import { isHeadMark } from "../recorders.js";
 import { recount } from "../tallies.js";
 import type { Rule } from "./rule.js";
 import { sightingOf, worded } from "./step-rule.js";
