@@ -26,6 +26,8 @@ const key = { id: "test", secret: Buffer.from("a throwaway secret, for the fixtu
 const warrant = { reason: "A fixture.", by: "make-fixtures" };
 const log = { info() {}, warn: console.warn, error: console.error };
 const dataDir = await mkdtemp(join(tmpdir(), "acs-trail-fixtures-"));
+// Records name their file, so it has a relative path.
+process.chdir(dataDir);
 const database = await openEmbedded(undefined);
 const asFile = (lines: string[]) => lines.map((line) => `${line}\n`).join("");
 
@@ -36,7 +38,7 @@ function session(seed: string, options: Parameters<typeof simulateSessions>[0] =
 }
 
 async function ingest(lines: string[], daysAgo = 0): Promise<void> {
-  const file = join(dataDir, "input.jsonl");
+  const file = "input.jsonl";
   await writeFile(file, asFile(lines));
   const { now } = Date;
   Date.now = () => now() - daysAgo * 86_400_000;
