@@ -1,4 +1,4 @@
-// Postgres's initdb is slow and takes much memory in PGlite, so it runs once, here, and every embedded store starts as a copy.
+// In PGlite, initdb is slow and takes much memory. It runs once, here, and every embedded store starts as a copy.
 import { writeFile } from "node:fs/promises";
 import { PGlite } from "@electric-sql/pglite";
 

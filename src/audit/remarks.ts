@@ -3,16 +3,20 @@ import type { FaultCode } from "../model/verdict.js";
 
 const MAX_SAMPLES = 4;
 
+function keepIfEarly<Sample extends { time: number }>(samples: Sample[], sample: Sample): void {
+  const place = samples.findLastIndex(({ time }) => time <= sample.time) + 1;
+  if (place >= MAX_SAMPLES) return;
+  samples.splice(place, 0, sample);
+  samples.length = Math.min(samples.length, MAX_SAMPLES);
+}
+
 /** Counts one more, and keeps its place if it is among the earliest. */
 export function addTo<Sample extends { time: number }>(
   tally: { count: number; samples: Sample[] },
   sample: Sample,
 ): void {
   tally.count++;
-  const place = tally.samples.findLastIndex(({ time }) => time <= sample.time) + 1;
-  if (place >= MAX_SAMPLES) return;
-  tally.samples.splice(place, 0, sample);
-  tally.samples.length = Math.min(tally.samples.length, MAX_SAMPLES);
+  keepIfEarly(tally.samples, sample);
 }
 
 export function addRemark(evidence: Evidence, code: FaultCode, sample: Remark["samples"][number]): void {
@@ -29,5 +33,5 @@ export function withdrawRemark(evidence: Evidence, code: FaultCode, mark: string
   else remark.samples = remark.samples.filter((sample) => sample.mark !== mark);
   if (!spares) return;
   const unused = spares.filter((spare) => !remark.samples.some((sample) => sample.mark === spare.mark));
-  remark.samples = [...remark.samples, ...unused].sort((a, b) => a.time - b.time).slice(0, MAX_SAMPLES);
+  for (const spare of unused) keepIfEarly(remark.samples, spare);
 }
