@@ -24,6 +24,7 @@ function routesOf({ usual, long }: Store): Record<string, Call> {
   return Object.fromEntries([
     ...plain.map((path) => [path, [path]]),
     ...["overview", "steps", "failures", "incidents"].map((path) => [path, [path, DAY]]),
+    ...["../healthz", "../readyz", "../metrics", "../"].map((path) => [path.slice(2), [path]]),
     ["sessions, by a request id", ["sessions", { id: usual.request }]],
     ["steps/groups, by tool", ["steps/groups", { ...DAY, by: "tool" }]],
     ["failures/groups, by time", ["failures/groups", { ...DAY, by: "time" }]],
@@ -67,10 +68,10 @@ export async function api() {
       ...[small, large].map((run) => run[kind].get(name)!).flatMap((times) => [median(times), p95(times)]),
     ]);
   const head = ["Small, p50", "Small, p95", "Large, p50", "Large, p95"];
-  table(`Milliseconds for a route under /v1, in up to ${SAMPLES} requests after one that is not counted`, [
-    ["Route", ...head],
-    ...rows("routes"),
-  ]);
+  table(
+    `Milliseconds for a route, under /v1 if it has no slash before it, in up to ${SAMPLES} requests after one that is not counted`,
+    [["Route", ...head], ...rows("routes")],
+  );
   table("Milliseconds until a view of the console has all its first answers", [["View", ...head], ...rows("views")]);
   for (const [name, times] of large.views) {
     under(`p95 ms of the view ${name} at ${large.steps.toLocaleString("en-US")} steps`, p95(times), TARGET_MS);
@@ -114,7 +115,7 @@ async function measure(store: Store) {
   try {
     const routes = Object.entries(routesOf(store));
     const { paths } = (await (await get("openapi.json")).json()) as { paths: Record<string, { get?: object }> };
-    const timed = new Set(routes.map(([, [path]]) => path));
+    const timed = new Set(routes.map(([, [path]]) => path).filter((path) => !path.startsWith("..")));
     // A route with its ids in the path runs the same handler as its twin.
     const served = Object.keys(paths).filter((path) => paths[path].get && !path.includes("{"));
     agree("routes timed", timed.size, served.length);

@@ -2,7 +2,8 @@
 import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { eventually, scratch, startWorker } from "../test/support/cli.js";
-import { freshName, services } from "../test/support/services.js";
+import { keyOption } from "../test/support/pipeline.js";
+import { freshDatabase, freshName, services } from "../test/support/services.js";
 import { bytesByTable, countIn, type Database, withDatabase } from "./database.js";
 import { checkCounts, sampleOf } from "./events.js";
 import { agree } from "./measure.js";
@@ -24,6 +25,12 @@ const DELIVERED = `${TAKEN} where (select count(*) from ledger.sinks where seq =
 const SIGNED = "select count(*) from ledger.checkpoints";
 
 export const ledgerOptions = (url: string, dataDir: string) => ["--database-url", url, "--data-dir", dataDir];
+
+/** An empty ledger, with the options that reach it and check the workload's signatures. */
+export async function emptyLedger() {
+  const [url, dataDir] = [await freshDatabase(), scratch()];
+  return { url, dataDir, args: [...ledgerOptions(url, dataDir), ...keyOption()] };
+}
 
 export function startJob(load: Workload, topic: string, database: Database, endpoint: string, stored?: Stored) {
   const dataDir = scratch();

@@ -1,79 +1,78 @@
-// Verifying and bundling, on a small ledger and on one of a million steps.
+// The commands that work on a ledger, on a small one and on one of a million steps.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { CLI, scratch } from "../test/support/cli.js";
-import { keyOption, query } from "../test/support/pipeline.js";
-import { freshDatabase } from "../test/support/services.js";
-import { agree, median, ROUNDS, spread, table, target, timed } from "./measure.js";
+import { DAY_MS } from "../src/model/period.js";
+import { CLI } from "../test/support/cli.js";
+import { serve } from "../test/support/http.js";
+import { query } from "../test/support/ledger.js";
+import { keyOption } from "../test/support/pipeline.js";
+import { checkCounts } from "./events.js";
+import { emptyLedger } from "./job.js";
+import { agree, median, under } from "./measure.js";
+import { Stopwatch, smallAndLarge } from "./stopwatch.js";
+
+const RETENTION_DAYS = 30;
+/** So that everything is old enough to expire. */
+const CLOCK_SET_BACK = `data:text/javascript,const {now}=Date;Date.now=()=>now()-${(RETENTION_DAYS + 2) * DAY_MS}`;
+const REASON = ["--reason", "A benchmark"];
 
 export async function ledger() {
   const [small, large] = [await measure(10, 10_000), await measure(1000, 1_000_000)];
-  const row = (name: string, pick: (run) => number[]) => [name, spread(pick(small)), spread(pick(large))];
-  table("Commands on a ledger of 1,000-step sessions, all interleaved; start-up included", [
-    ["Command", "10,000 steps", "1,000,000 steps"],
-    row("`verify --session`, s", ({ session }) => session),
-    row("`verify --all`, s", ({ all }) => [all.seconds]),
-    row("`verify --all`, peak MB", ({ all }) => [all.megabytes]),
-    row("`bundle`, s", ({ bundle }) => bundle),
-    row("`verify --bundle`, s", ({ offline }) => offline),
-    row("`status`, s", ({ status }) => status),
-    row("`checkpoint`, s", ({ checkpoint }) => checkpoint),
-    row("`check`, s", ({ check }) => check),
-    row("`replay --session`, s", ({ replay }) => replay),
-    row("`expire --dry-run`, s", ({ expire }) => expire),
-    row("`erase`, s", ({ erase }) => erase),
-  ]);
-  target(
-    `seconds for a session of ${large.steps} steps among a million, under 1`,
-    median(large.session),
-    median(large.session) < 1,
-  );
-  target("peak MB of verify --all on a million steps, under 512", large.all.megabytes, large.all.megabytes < 512);
+  smallAndLarge("Commands on a ledger of 1,000-step sessions, all interleaved", {
+    "10,000 steps": small,
+    "1,000,000 steps": large,
+  });
+  under("seconds for a session of 1,000 steps among a million", median(large.of("`verify --session`").seconds), 1);
+  under("peak MB of verify --all on a million steps", large.of("`verify --all`").megabytes, 512);
 }
 
-async function measure(sessions: number, steps: number) {
-  const [url, folder, key] = [await freshDatabase(), scratch(), keyOption()];
-  const options = ["--database-url", url, "--data-dir", folder, ...key];
-  const simulator = spawn(process.execPath, [
-    CLI,
-    "simulate",
-    "--sessions",
-    `${sessions}`,
-    "--steps",
-    `${steps}`,
-    ...key,
-  ]);
-  const ingest = spawn(process.execPath, [CLI, "ingest", "-", ...options], {
+async function filled(sessions: number, steps: number) {
+  const ledger = await emptyLedger();
+  const sizes = ["--sessions", `${sessions}`, "--steps", `${steps}`];
+  const simulator = spawn(process.execPath, [CLI, "simulate", ...sizes, ...keyOption()]);
+  const ingest = spawn(process.execPath, ["--import", CLOCK_SET_BACK, CLI, "ingest", "-", ...ledger.args], {
     stdio: [simulator.stdout, "ignore", "ignore"],
   });
   agree("ingest's exit status", (await once(ingest, "exit"))[0], 0);
+  return ledger;
+}
 
-  const [chosen] = await query(url, "select id, steps from ledger.sessions where steps >= 1000 order by steps limit 1");
-  const bundleFile = join(folder, "bundle.jsonl");
-  const env = { ACS_TRAIL_RETENTION_DAYS: "30" };
-  const rounds = async (...args: string[]) => {
-    const seconds = [];
-    for (let round = 0; round < ROUNDS; round++) seconds.push((await timed([...args, ...options], { env })).seconds);
-    return seconds;
-  };
-  const all = await timed(["verify", "--all", "--json", ...options]);
+async function measure(sessions: number, steps: number): Promise<Stopwatch> {
+  const { url, args, dataDir } = await filled(sessions, steps);
+  const watch = new Stopwatch(args, { ACS_TRAIL_RETENTION_DAYS: `${RETENTION_DAYS}` });
+  const [{ id }] = await query(url, "select id from ledger.sessions where steps >= 1000 order by steps limit 1");
+  const [bundleFile, ocsfFile] = [join(dataDir, "bundle.jsonl"), join(dataDir, "ocsf.jsonl")];
+  const toFile = ["--sink", "ocsf-file", "--ocsf-file", ocsfFile];
+
+  await watch.rounds("`verify --session`", ["verify", "--session", id]);
+  const { sessions: all } = JSON.parse(await watch.once("`verify --all`", ["verify", "--all", "--json"]));
   agree(
     "steps verified",
-    JSON.parse(all.stdout).sessions.reduce((sum, session) => sum + session.steps, 0),
+    all.reduce((sum, session) => sum + session.steps, 0),
     steps,
   );
-  return {
-    steps: chosen.steps,
-    all,
-    session: await rounds("verify", "--session", chosen.id),
-    bundle: await rounds("bundle", chosen.id, "-o", bundleFile),
-    offline: await rounds("verify", "--bundle", bundleFile),
-    status: await rounds("status"),
-    checkpoint: await rounds("checkpoint"),
-    check: await rounds("check"),
-    replay: await rounds("replay", "--session", chosen.id, "--sink", "ocsf-file", "--ocsf-file", join(folder, "ocsf")),
-    expire: await rounds("expire", "--dry-run"),
-    erase: [(await timed(["erase", chosen.id, "--reason", "A benchmark", ...options])).seconds],
-  };
+  await watch.rounds("`bundle`", ["bundle", id, "-o", bundleFile]);
+  await watch.rounds("`verify --bundle`", ["verify", "--bundle", bundleFile]);
+  await watch.once("`replay --all`", ["replay", "--all", ...toFile]);
+  checkCounts("the replay", ocsfFile, steps);
+  rmSync(ocsfFile);
+  await watch.rounds("`replay --session`", ["replay", "--session", id, ...toFile]);
+  for (const command of ["status", "checkpoint", "check", "migrate"]) await watch.rounds(`\`${command}\``, [command]);
+  await watch.rounds(
+    "`hold add`, `list`, `release`",
+    ["hold", "add", id, ...REASON],
+    ["hold", "list"],
+    ["hold", "release", id, ...REASON],
+  );
+  await watch.time("`serve`, until it runs", async () => {
+    const worker = await serve([...args, "--port", "0"]);
+    return { megabytes: worker.peakMegabytes(), after: worker.stop };
+  });
+  await watch.once("`erase`", ["erase", id, ...REASON]);
+  await watch.rounds("`expire --dry-run`", ["expire", "--dry-run"]);
+  await watch.once("`expire`", ["expire", "--include-active"]);
+  agree("blocks left after expiry", (await query(url, "select count(*) from ledger.blocks"))[0].count, 0);
+  return watch;
 }

@@ -3,6 +3,7 @@ import { cleanUp } from "../test/support/cli.js";
 import { useServices } from "../test/support/services.js";
 import { api } from "./api.js";
 import { bounds } from "./bounds.js";
+import { chores } from "./chores.js";
 import { dashboards } from "./dashboards.js";
 import { convert, files, verify } from "./files.js";
 import { formats } from "./formats.js";
@@ -11,6 +12,7 @@ import { ledger } from "./ledger.js";
 import { missedTargets } from "./measure.js";
 import { mldsa } from "./ml-dsa.js";
 import { job, worker } from "./pipeline.js";
+import { quarantine } from "./quarantine.js";
 import { queries } from "./queries.js";
 import { reports } from "./reports.js";
 import { rules } from "./rules.js";
@@ -31,6 +33,8 @@ const SUITES = {
   sources,
   sinks,
   ledger,
+  quarantine,
+  chores,
   rules,
   bounds,
   queries,

@@ -1,9 +1,14 @@
 // Each way into the ledger, on a few steps and on many, until Postgres has committed them all.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { MemoryDesk } from "../src/audit/memory-desk.js";
+import { type Span, toSpans } from "../src/map/spans.js";
+import { PRODUCT } from "../src/map/tables.js";
 import { simulate } from "../src/simulate/traffic.js";
+import { type Encoding, JSON_ENCODING, PROTOBUF_ENCODING } from "../src/sinks/otlp-encoding.js";
 import { eventually, scratch } from "../test/support/cli.js";
 import { serve } from "../test/support/http.js";
+import { checkingWith } from "../test/support/ledger.js";
 import { KEY, keyOption, produce } from "../test/support/pipeline.js";
 import { freshName, services } from "../test/support/services.js";
 import { countIn, withDatabase } from "./database.js";
@@ -13,6 +18,10 @@ import { cpuSeconds, microsecondsEach, watchMemory } from "./usage.js";
 import { emptyTopic, FAILURE_RATE } from "./workload.js";
 
 const VERIFIED = "select sum(steps) from ledger.sessions where verdict = 'verified'";
+/** Spans carry no signature, so their sessions cannot verify. */
+const DECIDED = "select count(*) from acs.steps where decision is not null";
+/** The default of OpenTelemetry's SDKs. */
+const SPANS_PER_EXPORT = 512;
 
 function inputOf(steps: number, format: "native" | "transcript") {
   const sessions = Math.ceil(steps / 100);
@@ -24,10 +33,32 @@ function inputOf(steps: number, format: "native" | "transcript") {
   writeFileSync(file, `${lines.join("\n")}\n`);
   return { steps, lines, file };
 }
-type Input = ReturnType<typeof inputOf>;
+type Input = ReturnType<typeof inputOf> & { exports?: Buffer[] };
+
+/** Our own spans of the traffic under another scope's name, since a worker passes over its own. */
+function asTraces(input: Input, encoding: Encoding): Input {
+  const spans: Span[] = [];
+  const desk = new MemoryDesk((event) => spans.push(...toSpans(event)));
+  const { keyring, policy } = checkingWith(KEY.secret);
+  for (const [position, line] of input.lines.entries()) {
+    const origin = { stream: "bench", position, sender: "bench" };
+    desk.take({ origin, receivedAt: Date.now(), bytes: Buffer.from(line) }, keyring, policy);
+  }
+  desk.finish();
+  const exports: Buffer[] = [];
+  for (let start = 0; start < spans.length; start += SPANS_PER_EXPORT) {
+    const request = encoding.request(spans.slice(start, start + SPANS_PER_EXPORT), {}).toString("latin1");
+    exports.push(Buffer.from(request.replace(PRODUCT.name, PRODUCT.name.toUpperCase()), "latin1"));
+  }
+  // A wrapped MCP step has no span.
+  const steps = spans.filter(({ events }) => events.some(({ name }) => name === "acs.decision")).length;
+  return { ...input, steps, exports };
+}
 
 interface Way {
   format?: "transcript";
+  /** The traffic goes as spans, in export requests of this type. */
+  traces?: Encoding;
   /** Of the large input's steps. */
   share?: number;
   /** The worker's options. It is running before the time starts. */
@@ -35,13 +66,15 @@ interface Way {
   send(input: Input, to: { worker: Awaited<ReturnType<typeof serve>>; token: string; place: string }): Promise<unknown>;
 }
 
-const posting = (perBody: number, senders: number): Way["send"] => {
-  return ({ lines }, { worker, token }) => {
+const posting = (perBody: number, senders: number, traces?: Encoding): Way["send"] => {
+  const route = traces ? ([{ "content-type": traces.contentType }, "/v1/traces"] as const) : [];
+  return ({ lines, exports }, { worker, token }) => {
     let next = 0;
     const sender = async () => {
-      while (next < lines.length) {
+      while (next < (exports ?? lines).length) {
         next += perBody;
-        const answer = await worker.post(token, lines.slice(next - perBody, next).join("\n"));
+        const body = exports?.[next - perBody] ?? lines.slice(next - perBody, next).join("\n");
+        const answer = await worker.post(token, body, ...route);
         if (!answer.ok) throw new Error(`The intake answered ${answer.status}: ${await answer.text()}`);
         await answer.arrayBuffer();
       }
@@ -84,6 +117,8 @@ const WAYS: Record<string, Way> = {
     send: async ({ lines }, { place }) => writeFileSync(join(place, "guardian.jsonl"), `${lines.join("\n")}\n`),
   },
   "HTTP, 4 senders of 500 records": { send: posting(500, 4) },
+  "OTLP, 4 senders of 512 spans, protobuf": { send: posting(1, 4, PROTOBUF_ENCODING), traces: PROTOBUF_ENCODING },
+  "OTLP, 4 senders of 512 spans, JSON": { send: posting(1, 4, JSON_ENCODING), traces: JSON_ENCODING },
   "HTTP, 64 senders of 1 record": { send: posting(1, 64), share: 0.2 },
 };
 
@@ -96,11 +131,12 @@ function run(way: Way, input: Input) {
       const token = (await timed(["tokens", "create", "bench", ...ledger])).stdout.trim();
       const [memory, cpuBefore, started] = [watchMemory(worker.pid), cpuSeconds(worker.pid), performance.now()];
       await way.send(input, { worker, token, place });
-      const isStored = async () => (await countIn(database, "select records from ledger.head")) >= input.lines.length;
+      const records = (input.exports ?? input.lines).length;
+      const isStored = async () => (await countIn(database, "select records from ledger.head")) >= records;
       await eventually(isStored, "the records to be stored", LONGEST_RUN_MS, 25);
       const rate = (1000 * input.steps) / (performance.now() - started);
       const cpu = microsecondsEach(cpuSeconds(worker.pid) - cpuBefore, input.steps);
-      agree("verified steps", await countIn(database, VERIFIED), input.steps);
+      agree("stored steps", await countIn(database, way.traces ? DECIDED : VERIFIED), input.steps);
       return { rate, cpu, megabytes: memory().megabytes };
     } finally {
       await worker.stop();
@@ -112,9 +148,9 @@ export async function sources() {
   const steps = Math.ceil(STEPS * 0.3);
   const ways = Object.entries(WAYS).filter(([name]) => name.includes(process.env.BENCH_CASE ?? ""));
   const contestants = ways.map(([name, way]) => {
-    const [small, large] = [20, Math.ceil(steps * (way.share ?? 1))].map((size) =>
-      inputOf(size, way.format ?? "native"),
-    );
+    const [small, large] = [20, Math.ceil(steps * (way.share ?? 1))]
+      .map((size): Input => inputOf(size, way.format ?? "native"))
+      .map((input) => (way.traces ? asTraces(input, way.traces) : input));
     return [name, async () => ({ start: small.steps / (await run(way, small)).rate, ...(await run(way, large)) })];
   });
   compare(
