@@ -3,7 +3,7 @@ import { review } from "../audit/findings.js";
 import { addNeeds, type Desk, foldRecord, type Needs, rejudgeAll } from "../audit/fold.js";
 import { headerOf } from "../audit/receipt.js";
 import type { RuleSettings } from "../audit/rules/rule.js";
-import { addWaitingNeeds, dueAt, isPulseDue, type Patience, type Tick, tick } from "../audit/tick.js";
+import { addSessionNeeds, dueAt, isPulseDue, type Patience, type Tick, tick } from "../audit/tick.js";
 import { newBook, newSession, Workbench } from "../audit/workbench.js";
 import { type Header, OWN_SENDER } from "../evidence/frame.js";
 import { Batch, type Unstored } from "../ledger/batch.js";
@@ -93,7 +93,7 @@ export class Committer {
     const known = new Map<number, Needs>();
     for (const [id, wanted] of needs) {
       const { key, revision, session } = required(locked, id);
-      addWaitingNeeds(session, wanted);
+      addSessionNeeds(session, wanted, work.tick?.now, this.patience);
       if (revision > 0) known.set(key, wanted);
     }
     const books = await Books.load(sql, known);
@@ -183,7 +183,7 @@ function gatherNeeds(readings: Reading[], sessionIds: string[]): Map<string, Nee
   const needsOf = (id: string) => {
     let needs = all.get(id);
     if (!needs) {
-      needs = { pairs: new Set(), memos: new Set() };
+      needs = { facts: 0, pairs: new Set(), memos: new Set() };
       all.set(id, needs);
     }
     return needs;

@@ -4,9 +4,9 @@ import { hasSpan } from "../map/tables.js";
 import { ROOT_SPAN, type StepEvent } from "../model/event.js";
 import type { Exchange, Report, Spawn } from "../model/fact.js";
 import { markOf, pairKey } from "../model/mark.js";
-import type { Attempt, Pair } from "../model/pair.js";
+import type { Attempt, Pair, Waiting } from "../model/pair.js";
 import type { Origin } from "../model/raw.js";
-import type { Session, Waiting } from "../model/session.js";
+import type { Session } from "../model/session.js";
 import { LATEST } from "../model/time.js";
 import { aboutOf, matchAttempt, newAttempt, noteHost, updateAttempt } from "./attempts.js";
 import { claimsOf } from "./claims.js";
@@ -18,7 +18,7 @@ import { rejoin } from "./logged-entries.js";
 import { isAccepted, isRefusal } from "./outcome.js";
 import { foldReferences } from "./references.js";
 import { usualSpan } from "./trace.js";
-import { spanOf, stopWaiting, takeWaiting } from "./waiting.js";
+import { spanOf, startWaiting, stopWaiting, takeWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
 
 /** Past these, further uses of one request id are filed apart, so that a flood of them costs linear time. */
@@ -119,7 +119,7 @@ export function foldExchange(bench: Workbench, named: Pair, exchange: Exchange, 
   const isSkipped = relation === "copy" || (onlyMakesEvent && !bench.take);
   const step = isSkipped ? undefined : enqueue(bench, pair, attempt, exchange, relation === "answers");
   const parents = fresh.map((failure) => place(bench, pair, failure, time));
-  if (step && (answer || exchange.failure)) stopWaiting(bench, step, attempt);
+  if (step && (answer || exchange.failure)) stopWaiting(bench, pair, step.mark, attempt);
   for (const [index, failure] of fresh.entries()) announce(bench, pair, failure, time, parents[index]);
 
   const { status } = request.signature;
@@ -176,10 +176,9 @@ function enqueue(bench: Workbench, pair: Pair, attempt: Attempt, exchange: Excha
   if (rejected) placeAgain(bench, pair, inherited, event);
   else if (inherited.length > 0) event.failures = inherited;
 
-  const step: Waiting = { pair: pair.key, mark: request.mark, since: bench.session.touchedAt, event };
+  const step: Waiting = { mark: request.mark, event };
   if (known && !unanswered) step.under = hasSpan(request.method) ? spanOf(pair, attempt) : ROOT_SPAN;
-  bench.session.waiting.push(step);
-  return step;
+  return startWaiting(bench, pair, step);
 }
 
 /** The first accepted use of a request id takes the usual name, so that its ids do not depend on later ones. */

@@ -5,7 +5,7 @@ import type { Failure } from "../model/step.js";
 import { claimsOf } from "./claims.js";
 import { failuresOf, isAccepted, isNews, sameFailure } from "./outcome.js";
 import { leave, touchRoot } from "./trace.js";
-import { spanOf } from "./waiting.js";
+import { spanOf, startWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
 
 const MAX_ON_ROOT = 16;
@@ -76,7 +76,7 @@ export function place(bench: Workbench, pair: Pair, failure: Failure, time: numb
     root.failures = [...failures, failure];
     return undefined;
   }
-  const waiting = session.waiting.findLast((step) => step.pair === pair.key && step.event.outcome !== "rejected");
+  const waiting = pair.waiting?.findLast(({ event }) => event.outcome !== "rejected");
   if (waiting) {
     waiting.event.failures = [...(waiting.event.failures ?? []), failure];
     // A late answer's span carries only the answer.
@@ -103,6 +103,6 @@ export function place(bench: Workbench, pair: Pair, failure: Failure, time: numb
     endTime: time,
     failures: [failure],
   };
-  session.waiting.push({ pair: pair.key, since: session.touchedAt, event });
+  startWaiting(bench, pair, { event });
   return undefined;
 }

@@ -28,6 +28,7 @@ const NEEDING_RULES = RULES.filter(({ needs }) => needs);
 
 export function addNeeds(fact: Fact, needsOf: (sessionId: string) => Needs): void {
   const needs = needsOf(fact.sessionId);
+  needs.facts++;
   needs.pairs.add(keyOf(fact));
   for (const memo of usesIn(fact)) needs.memos.add(memo);
   if (fact.kind === "report") {

@@ -11,7 +11,7 @@ import { announce, claimFailure, merged, newFailures, place } from "./failures.j
 import { foldEntry, rejoin } from "./logged-entries.js";
 import { isAccepted, isRefusal } from "./outcome.js";
 import { leave } from "./trace.js";
-import { stopWaiting } from "./waiting.js";
+import { startWaiting, stopWaiting } from "./waiting.js";
 import type { Workbench } from "./workbench.js";
 
 // What hosts, traces and Guardians' own logs say of a step. It changes outcomes, and never a chain's verdict.
@@ -54,7 +54,7 @@ export function foldReport(bench: Workbench, pair: Pair, report: Report, { origi
   const waiting = step && told === undefined && bench.take ? describe(bench, pair, report, step) : undefined;
   const parents = fresh.map((one) => place(bench, pair, one, time));
   // A refusal, and a verdict in another dialect, have no ACS messages to wait for.
-  if (waiting && (rejected || step?.answer?.dialect)) stopWaiting(bench, waiting);
+  if (waiting && (rejected || step?.answer?.dialect)) stopWaiting(bench, pair, waiting.mark);
   for (const [index, one] of fresh.entries()) announce(bench, pair, one, time, parents[index]);
   if (note && bench.take) {
     const row = pair.rows.find(({ outcome }) => outcome !== "rejected");
@@ -113,7 +113,7 @@ function describe(bench: Workbench, pair: Pair, report: Report, step: NonNullabl
   const { session } = bench;
   const row = pair.rows.at(-1);
   if (pair.attempts.some(isAccepted) || !row?.outcome) return undefined;
-  const waiting = session.waiting.find(({ pair: key, mark }) => key === pair.key && mark === undefined);
+  const waiting = pair.waiting?.find(({ mark }) => mark === undefined);
   const key = `reports:${pair.key}`;
   const event: StepEvent = {
     kind: "step",
@@ -133,8 +133,7 @@ function describe(bench: Workbench, pair: Pair, report: Report, step: NonNullabl
     reportedIn: report.format,
   };
   if (waiting) return Object.assign(waiting, { event });
-  if (!pair.claims?.left)
-    return session.waiting[session.waiting.push({ pair: pair.key, since: session.touchedAt, event }) - 1];
+  if (!pair.claims?.left) return startWaiting(bench, pair, { event });
   // A span has left for it with no answer, so the answer takes another.
   if (step.answer) leave(bench, { ...event, key: `${key}:answered` });
   return undefined;

@@ -1,10 +1,11 @@
+import type { Pair } from "../model/pair.js";
 import type { RaisedFinding, Session } from "../model/session.js";
 import { review } from "./findings.js";
 import { PulseSweep, pulseRowsOf } from "./pulse.js";
 import { exhausted } from "./tallies.js";
 import { closeOpenSpans, hasOpenSpans, turnMemo } from "./trace.js";
 import { assess, isPlainlyIntact } from "./verdict.js";
-import { stopWaiting } from "./waiting.js";
+import { nearTheLimit, stopWaiting } from "./waiting.js";
 import type { Needs, Workbench } from "./workbench.js";
 
 export interface Patience {
@@ -21,9 +22,8 @@ export function tick(bench: Workbench, now: Tick, patience: Patience): void {
   const { session } = bench;
   // Asked first, as a store does: what follows can bring it forward.
   if (isPulseDue(session, now, patience)) settlePulse(bench);
-  const expired = now === "end_of_input" ? session.touchedAt : now - patience.graceMs;
-  session.settledAt = Math.max(session.settledAt, Math.min(expired, session.touchedAt));
-  for (const step of session.waiting.filter(({ since }) => since <= expired)) stopWaiting(bench, step);
+  session.settledAt = Math.max(session.settledAt, expiredAt(session, now, patience));
+  for (const { pair, mark } of doneWaiting(session, now, patience)) stopWaiting(bench, bench.pair(pair), mark);
   if (now === "end_of_input" || now >= idleAt(session, patience)) closeOpenSpans(bench);
   bench.refillTallies();
   review(bench, (raised) => now === "end_of_input" || updateAt(raised, session, patience) <= now);
@@ -47,16 +47,26 @@ export function dueAt(session: Session, patience: Patience): number | undefined 
   return Number.isFinite(due) ? due : undefined;
 }
 
-/** What any fold or tick may touch, and so is loaded with every session. */
-export function addWaitingNeeds(session: Session, needs: Needs): void {
-  const { waiting, compactions = [], spilledOpen = [] } = session;
-  // Only a tick names no pair, and only a tick looks these up.
-  if (needs.pairs.size === 0) needs.earliest = new Set(exhausted(session));
-  for (const { pair } of [...compactions, ...spilledOpen]) needs.pairs.add(pair);
-  for (const { pair, event } of waiting) {
-    needs.pairs.add(pair);
+/** What a fold, or with `now` a tick, may touch although no fact names it. */
+export function addSessionNeeds(session: Session, needs: Needs, now: Tick | undefined, patience: Patience): void {
+  const { compactions = [], spilledOpen = [] } = session;
+  if (now !== undefined) needs.earliest = new Set(exhausted(session));
+  const leaving = now === undefined ? nearTheLimit(session, needs.facts) : doneWaiting(session, now, patience);
+  for (const { pair } of [...compactions, ...spilledOpen, ...leaving]) needs.pairs.add(pair);
+}
+
+/** What is known to be needed only once the pair is loaded. */
+export function addPairNeeds({ waiting = [] }: Pair, needs: Needs): void {
+  for (const { event } of waiting)
     if (event.request?.turnId !== undefined) needs.memos.add(turnMemo(event.request.turnId));
-  }
+}
+
+const expiredAt = ({ touchedAt }: Session, now: Tick, { graceMs }: Patience) =>
+  now === "end_of_input" ? touchedAt : Math.min(now - graceMs, touchedAt);
+
+function doneWaiting(session: Session, now: Tick, patience: Patience) {
+  const expired = expiredAt(session, now, patience);
+  return session.waiting.filter(({ since }) => since <= expired);
 }
 
 const idleAt = ({ root, touchedAt }: Session, { graceMs, idleMs }: Patience) =>

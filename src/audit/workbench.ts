@@ -17,6 +17,8 @@ const OBSERVING_RULES = RULES.filter(({ observe }) => observe);
 
 /** What a store must load of one session before it folds. */
 export interface Needs {
+  /** How many it will fold. */
+  facts: number;
   pairs: Set<string>;
   memos: Set<string>;
   /** Tallies, for each of which the earliest pairs that it counts. */
@@ -54,6 +56,16 @@ export const newSession = (id: string): Session => ({
   source: undefined,
 });
 
+export const newPair = (key: string): Pair => ({
+  key,
+  attempts: [],
+  resendMarks: [],
+  rows: [],
+  claims: undefined,
+  waiting: undefined,
+  counted: undefined,
+});
+
 export const newBook = (): Book => ({ pairs: new Map(), memos: new Map() });
 
 /** A session while facts are folded into it. */
@@ -74,7 +86,7 @@ export class Workbench {
   pair(key: string): Pair {
     let pair = this.book.pairs.get(key);
     if (!pair) {
-      pair = { key, attempts: [], resendMarks: [], rows: [], claims: undefined, counted: undefined };
+      pair = newPair(key);
       this.book.pairs.set(key, pair);
     }
     return pair;

@@ -1,5 +1,5 @@
 import { asArray, asObject, type Json, type JsonObject } from "../acs/json.js";
-import { parseTime } from "../model/time.js";
+import { usableTime } from "../model/time.js";
 
 export type AttributeValues = ReadonlyMap<Json | undefined, Json | undefined>;
 
@@ -37,5 +37,5 @@ function numberOf(value: Json | undefined): number | undefined {
 export function timeOf(nanoseconds: Json | undefined): number | undefined {
   // Cut as text, because a double cannot hold the nanoseconds and may round into the millisecond before.
   const milliseconds = typeof nanoseconds === "string" || typeof nanoseconds === "number" ? `${nanoseconds}` : "";
-  return parseTime(new Date(Number(milliseconds.slice(0, -6))).toJSON());
+  return usableTime(Math.trunc(Number(milliseconds.slice(0, -6))));
 }

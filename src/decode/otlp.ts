@@ -20,15 +20,20 @@ const REFUSAL_CODES = new Map<unknown, number>([...PRE_TRUST_REFUSALS].map(([cod
 export const otlpTraces = {
   recognises: (record: JsonObject): boolean => Array.isArray(record.resourceSpans),
 
-  decode: (record: JsonObject): Statement[] =>
-    asArray(record.resourceSpans)
-      .flatMap((resource) => asArray(asObject(resource).scopeSpans))
-      .map(asObject)
-      // Our own spans, come back. A Collector often rewrites the resource, and leaves the scope alone.
-      .filter(({ scope }) => asObject(scope).name !== PRODUCT.name)
-      .flatMap(({ spans }) => asArray(spans))
-      .flatMap((span) => statementsOf(asObject(span))),
+  decode: (record: JsonObject): Statement[] => spansOf(record).flatMap(statementsOf),
 };
+
+export const hasAcsSpan = (record: JsonObject): boolean =>
+  spansOf(record).some((span) => statementsOf(span).length > 0);
+
+const spansOf = (record: JsonObject): JsonObject[] =>
+  asArray(record.resourceSpans)
+    .flatMap((resource) => asArray(asObject(resource).scopeSpans))
+    .map(asObject)
+    // Our own spans, come back. A Collector often rewrites the resource, and leaves the scope alone.
+    .filter(({ scope }) => asObject(scope).name !== PRODUCT.name)
+    .flatMap(({ spans }) => asArray(spans))
+    .map(asObject);
 
 function statementsOf(span: JsonObject): Statement[] {
   const attributes = attributesOf(span);

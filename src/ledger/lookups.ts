@@ -14,7 +14,7 @@ export const findSession = async (sql: Pick<Sql, "query">, id: string): Promise<
 
 export async function findPair(sql: Sql, session: SessionPlace, requestId: string): Promise<Pair | undefined> {
   const key = pairKey(requestId);
-  const needs = { pairs: new Set([key]), memos: new Set<string>() };
+  const needs = { facts: 0, pairs: new Set([key]), memos: new Set<string>() };
   return (await Books.load(sql, new Map([[session.key, needs]]))).of(session.key).pairs.get(key);
 }
 

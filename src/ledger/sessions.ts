@@ -148,7 +148,8 @@ function fromRow(row: Row): StoredSession {
   };
 }
 
-const TICKS_AT_ONCE = 2000;
+/** Each can let go of 64 waiting steps, and all of them are in memory together. */
+const TICKS_AT_ONCE = 500;
 
 export async function sessionsDue(database: Database, now: number): Promise<string[]> {
   const rows = await database.query<{ id: string }>(

@@ -1,5 +1,5 @@
 import { turnSpan } from "../model/event.js";
-import type { Attempt, Claims, Pair, StepRow } from "../model/pair.js";
+import type { Attempt, Claims, Pair, StepRow, Waiting } from "../model/pair.js";
 
 // What the worker needs of a pair beyond its rows. The usual step packs into `marks`: a byte of flags, the start of
 // its head, and its marks. Whatever does not fit that shape is JSON in `state`.
@@ -23,6 +23,7 @@ type Own = Omit<Attempt, keyof StepRow | "traits">;
 interface State extends Partial<Own> {
   resendMarks?: string[];
   claims?: Claims;
+  waiting?: Waiting[];
 }
 
 export interface Packed {
@@ -50,6 +51,7 @@ export function packState(pair: Pair, index: number): Packed {
   if (index === 0) {
     if (pair.resendMarks.every((mark) => MARK.test(mark))) marks += pair.resendMarks.join("");
     else state.resendMarks = pair.resendMarks;
+    state.waiting = pair.waiting;
     const result = soleResult(pair);
     if (result) flags |= result === "ran" ? RAN : BLOCKED;
     else state.claims = pair.claims;
@@ -74,7 +76,7 @@ function soleResult({ claims, attempts, rows }: Pair): Claims["result"] {
 /** Gives the pair what is its own, and returns what is the attempt's, if the row has one. */
 export function unpackState(packed: Packed, pair: Pair, row: StepRow): Own | undefined {
   const { requestId, time, record, turnId = "" } = row;
-  const { resendMarks, claims, ...own }: State = packed.state === undefined ? {} : JSON.parse(packed.state);
+  const { resendMarks, claims, waiting, ...own }: State = packed.state === undefined ? {} : JSON.parse(packed.state);
   const flags = packed.marks[0] ?? 0;
   const start = flags & HEAD ? 1 + HEAD_BYTES : 1;
   const marks: string[] = packed.marks.toString("base64url", start).match(MARKS) ?? [];
@@ -88,6 +90,7 @@ export function unpackState(packed: Packed, pair: Pair, row: StepRow): Own | und
   if (flags & (RAN | BLOCKED))
     pair.claims = { about: { requestId, time, record }, result: flags & RAN ? "ran" : "blocked" };
   else if (claims) pair.claims = claims;
+  if (waiting) pair.waiting = waiting;
   const { requestMark } = own;
   return requestMark === undefined ? undefined : { ...own, requestMark };
 }

@@ -1,5 +1,6 @@
 import { extended } from "../acs/json.js";
-import { type Needs, newBook, type Workbench } from "../audit/workbench.js";
+import { addPairNeeds } from "../audit/tick.js";
+import { type Needs, newBook, newPair, type Workbench } from "../audit/workbench.js";
 import type { Book, Pair } from "../model/pair.js";
 import type { Sql } from "./database.js";
 import { pages } from "./pages.js";
@@ -42,7 +43,10 @@ export class Books {
            lateral (${STORED_STEPS} where ${IS_WANTED} offset 0) s order by attempt`,
         [`{${pairSessions}}`, `{${pairs}}`],
       );
-      for (const row of rows) books.#restore(row);
+      for (const row of rows) {
+        const [pair, wanted] = [books.#restore(row), needs.get(row.session_key)];
+        if (wanted) addPairNeeds(pair, wanted);
+      }
     }
     const [memoSessions, memos] = named((wanted) => wanted.memos);
     if (memos.length > 0) {
@@ -118,9 +122,9 @@ export class Books {
     }
   }
 
-  #restore(stored: StoredStep): void {
+  #restore(stored: StoredStep): Pair {
     const { pairs } = this.of(stored.session_key);
-    const pair = pairs.get(stored.pair) ?? { key: stored.pair, attempts: [], resendMarks: [], rows: [] };
+    const pair = pairs.get(stored.pair) ?? newPair(stored.pair);
     pairs.set(pair.key, pair);
     this.#stored.add(pair);
     const row = rowFrom(stored);
@@ -129,6 +133,7 @@ export class Books {
     const own = unpackState({ marks: stored.marks, state: stored.state ?? undefined }, pair, row);
     const traits = stored.traits === null ? undefined : JSON.parse(stored.traits);
     if (own) pair.attempts.push(extended(row, { method: row.method ?? "", traits, ...own }));
+    return pair;
   }
 }
 

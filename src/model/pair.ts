@@ -1,4 +1,5 @@
 import type { Decision } from "../acs/protocol.js";
+import type { StepEvent } from "./event.js";
 import type { Point } from "./session.js";
 import type { Failure, Outcome, Ran, SignatureStatus } from "./step.js";
 import type { Testimony } from "./testimony.js";
@@ -88,11 +89,21 @@ export interface StepRow extends StepFields {
   failure?: Failure;
 }
 
+/** A step that has not left yet, because its answer or its request may still come. */
+export interface Waiting {
+  /** The request's mark; absent when only failure reports name the step. */
+  mark?: string;
+  event: StepEvent;
+  /** Set when the step has already left under this name, so that only its answer is news. */
+  under?: string;
+}
+
 /** All that is known under one (session id, request id). */
 export interface Pair {
   key: string;
   attempts: Attempt[];
   claims?: Claims;
+  waiting?: Waiting[];
   /** The records that named it, by which one that is sent again, or repeated, is known. */
   resendMarks: string[];
   /** What it last added to each of the rules' tallies. */

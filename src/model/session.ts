@@ -109,15 +109,11 @@ export interface Dossier {
   suspectSenders: string[];
 }
 
-/** A step that has not left yet, because its answer or its request may still come. */
-export interface Waiting {
+/** Names one of a pair's `waiting` steps. */
+export interface WaitingPlace {
   pair: string;
-  /** The request's mark; absent when only failure reports name the step. */
   mark?: string;
   since: number;
-  event: StepEvent;
-  /** Set when the step has already left under this name, so that only its answer is news. */
-  under?: string;
 }
 
 export interface Container {
@@ -199,7 +195,7 @@ export interface Session {
   /** Where its parent says that its chain ends. */
   finalHeads?: FinalHead[];
   turns: Turn[];
-  waiting: Waiting[];
+  waiting: WaitingPlace[];
   /** Attempts that were filed apart because their pair was full. */
   spilled: number;
   /** The latest of those that have no answer yet: the request's mark, and where it was filed. */

@@ -9,6 +9,7 @@ export function parseTime(value: unknown): number | undefined {
   if (typeof value !== "string") return undefined;
   const match = DATE_TIME.exec(value);
   if (!match) return undefined;
-  const time = Date.parse(match[1] ? value : `${value}Z`);
-  return time >= EARLIEST && time <= LATEST ? time : undefined;
+  return usableTime(Date.parse(match[1] ? value : `${value}Z`));
 }
+
+export const usableTime = (time: number): number | undefined => (time >= EARLIEST && time <= LATEST ? time : undefined);

@@ -2,7 +2,7 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import protobuf from "protobufjs";
 import { isObject, type JsonObject } from "../acs/json.js";
 import { parseStrict } from "../acs/strict-json.js";
-import { otlpTraces } from "../decode/otlp.js";
+import { hasAcsSpan, otlpTraces } from "../decode/otlp.js";
 import { MAX_FIELDS, readOtlpProtobuf } from "../decode/otlp-protobuf.js";
 import { MAX_RECORD_BYTES } from "../model/raw.js";
 import { bodyOf, whole } from "../sources/http/body.js";
@@ -31,7 +31,7 @@ export async function readTraces(request: FastifyRequest, hold: Hold): Promise<D
   if (traces === "too_many_fields") throw new Refusal(413, `The request has over ${MAX_FIELDS} fields.`);
   if (traces === "damaged") throw new Refusal(400, "The body is not an OTLP trace export request.");
   const encoding = type === PROTOBUF ? "otlp_protobuf" : undefined;
-  return { records: otlpTraces.decode(traces).length > 0 ? [{ bytes, encoding }] : [] };
+  return { records: hasAcsSpan(traces) ? [{ bytes, encoding }] : [] };
 }
 
 function fromOtlpJson(bytes: Buffer): JsonObject | "damaged" {
