@@ -6,6 +6,8 @@ import { simulate } from "../src/simulate/traffic.js";
 import { scratch } from "../test/support/cli.js";
 import { KEY, keyOption } from "../test/support/pipeline.js";
 import { auditLine, chainLog, envelopeLog, goEvent, hostLine } from "../test/support/producer-logs.js";
+import { withDatabase } from "./database.js";
+import { ledgerOptions } from "./job.js";
 import { agree, median, ROUNDS, spread, table, target, timed } from "./measure.js";
 
 const TRAFFIC = { sessions: 200, steps: 30_000, key: KEY, seed: "formats" };
@@ -78,7 +80,8 @@ export async function formats() {
   };
   files.otlp = saved("otlp", await traces(files.native!, key));
 
-  const rates = new Map(Object.keys(files).map((name) => [name, [] as number[]]));
+  const measures = () => new Map(Object.keys(files).map((name) => [name, [] as number[]]));
+  const [rates, converted, ingested, peaks] = [measures(), measures(), measures(), measures()];
   for (let round = 0; round < ROUNDS; round++) {
     for (const [name, path] of Object.entries(files)) {
       const expectStatus = ["native", "gateway_transcript"].includes(name) ? 0 : 3;
@@ -86,17 +89,32 @@ export async function formats() {
       const { unreadable, unpaired, sessions } = JSON.parse(stdout);
       agree(`records of ${name} that were not read`, unreadable + unpaired, 0);
       agree(`sessions of ${name}`, sessions.length, name === "agt" ? 1 : TRAFFIC.sessions);
-      rates.get(name)!.push(statSync(path).size / 1e6 / seconds);
+      const megabytes = statSync(path).size / 1e6;
+      rates.get(name)!.push(megabytes / seconds);
+      if (round > 0) continue;
+      converted.get(name)!.push(megabytes / (await timed(["convert", path, "--to", "ocsf", ...key])).seconds);
+      const run = await withDatabase(({ url }) => timed(["ingest", path, ...ledgerOptions(url, scratch()), ...key]));
+      ingested.get(name)!.push(megabytes / run.seconds);
+      peaks.get(name)!.push(run.megabytes);
     }
   }
   const cost = (name: string) => median(rates.get("native")!) / median(rates.get(name)!);
-  table("`verify FILE` on each format; start-up included", [
-    ["Format", "MB", "MB/s", "Time for each byte, native = 1"],
+  table("Each format; start-up included. `convert` and `ingest` run once", [
+    [
+      "Format",
+      "MB",
+      "`verify`, MB/s",
+      "Time for each byte, native = 1",
+      "`convert`, MB/s",
+      "`ingest`, MB/s",
+      "Peak MB",
+    ],
     ...[...rates].map(([name, values]) => [
       `\`${name}\``,
       statSync(files[name]!).size / 1e6,
       spread(values),
       cost(name),
+      ...[converted, ingested, peaks].map((one) => spread(one.get(name)!)),
     ]),
   ]);
   const worst = Math.max(...[...rates.keys()].map(cost));

@@ -3,12 +3,10 @@ import { Keyring } from "../audit/check/keyring.js";
 import { read } from "../audit/reader.js";
 import { Pairing } from "../decode/pairing.js";
 import type { Database } from "../ledger/database.js";
-import { FIRST, listQuarantine, parseQuarantineId, quarantinedBytes } from "../ledger/quarantine.js";
+import { type Quarantined, stillHeld } from "../ledger/quarantine.js";
 import type { Raw } from "../model/raw.js";
 import type { Ingest } from "./ingest.js";
 import { finishStreams } from "./sweep.js";
-
-const PAGE = 500;
 
 /** Reads quarantined records again, as after an upgrade. Those that now read whole join their sessions, once. */
 export async function retryQuarantine(database: Database, ingest: Ingest, code: string | undefined) {
@@ -17,24 +15,23 @@ export async function retryQuarantine(database: Database, ingest: Ingest, code: 
   const [pairing, noKeys] = [new Pairing(), new Keyring()];
   const origins = new Set<string>();
   const counts = { released: 0, still_held: 0 };
-  for (let after = FIRST, full = true; full; ) {
-    const page = await listQuarantine(database, code, after, PAGE);
-    full = page.length === PAGE;
-    for (const { id, origin: stored } of page) {
-      after = parseQuarantineId(id) ?? after;
-      const { encoding, ...origin } = stored;
-      const bytes = await quarantinedBytes(database, after);
+  for await (const rows of stillHeld(database, code)) {
+    const readable: Raw[] = [];
+    for (const { batch, n, bytes, origin: stored } of rows) {
+      const { encoding, ...origin }: Quarantined["origin"] = JSON.parse(stored);
       const via = { stream, position: counts.released };
       // As resendable, it is not numbered against its neighbours, which are not here.
       const raw: Raw | undefined = bytes
-        ? { origin, via, bytes, encoding, receivedAt: Date.now(), resendable: true, releases: after }
+        ? { origin, via, bytes, encoding, receivedAt: Date.now(), resendable: true, releases: [batch, n] }
         : undefined;
       if (!raw || read(raw, pairing, noKeys).problem) counts.still_held++;
       else {
         origins.add(origin.stream);
-        await writer.write([raw], ++counts.released);
+        readable.push(raw);
+        counts.released++;
       }
     }
+    if (readable.length > 0) await writer.write(readable, counts.released);
   }
   await writer.flush();
   await finishStreams(database, ingest, [...origins]);

@@ -3,6 +3,7 @@ import type { BatchPlace, StoredNotice } from "../evidence/custody.js";
 import { framesOf } from "./blocks.js";
 import { type Sql, sqlState } from "./database.js";
 import { pages } from "./pages.js";
+import { pagesWithBytes, SMALL_BYTES_ONLY, type WithBytes } from "./quarantine-bytes.js";
 import { unpackSession } from "./session-state.js";
 import { STORED_STEPS, type StoredStep } from "./steps.js";
 
@@ -72,20 +73,16 @@ export async function* eventBodies(sql: Sql, batches: number[]) {
   );
 }
 
-export interface QuarantineRow extends Omit<QuarantineEntry, "receivedAt"> {
-  batch: number;
-  n: number;
+export interface QuarantineRow extends Omit<QuarantineEntry, "receivedAt">, WithBytes {
   received_at: Date;
-  bytes: Buffer | null;
 }
 
 export async function* quarantineRows(sql: Sql, batches: number[]) {
-  yield* pages<QuarantineRow>(
+  yield* pagesWithBytes<QuarantineRow>(
     sql,
-    `select batch, n, received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256, bytes
+    `select ${SMALL_BYTES_ONLY}, received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256
      from ledger.quarantine where batch = any($1::bigint[]) and batch_at between $2 and $3 order by batch, n`,
     [batches, ...(await spanOf(sql, batches))],
-    8,
   );
 }
 

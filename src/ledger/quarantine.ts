@@ -1,6 +1,6 @@
 import type { Origin, Raw } from "../model/raw.js";
 import type { Database, Sql } from "./database.js";
-import { pages } from "./pages.js";
+import { completed, PAGE_RECORDS, pagesWithBytes, SMALL_BYTES_ONLY, type WithBytes } from "./quarantine-bytes.js";
 
 export interface Quarantined {
   /** `<batch>.<n>`. */
@@ -23,12 +23,13 @@ export function parseQuarantineId(text: string): QuarantineId | undefined {
 
 const STILL_HELD = `ledger.quarantine q where ($1::text is null or code = $1)
   and not exists (select from ledger.released r where r.batch = q.batch and r.n = q.n)`;
+const NEXT_HELD = `${STILL_HELD} and (batch, n) > ($2, $3) order by batch, n limit $4`;
 
 /** Records after `after` that no retry has read, oldest first. */
 export async function listQuarantine(database: Database, code: string | undefined, after: QuarantineId, limit: number) {
   const rows = await database.query<Omit<Quarantined, "origin"> & { origin: string }>(
     `select batch || '.' || n as id, received_at, origin, code, reason, size, encode(sha256, 'hex') as sha256
-     from ${STILL_HELD} and (batch, n) > ($2, $3) order by batch, n limit $4`,
+     from ${NEXT_HELD}`,
     [code ?? null, ...after, limit],
   );
   return rows.map((row): Quarantined => ({ ...row, origin: JSON.parse(row.origin) }));
@@ -39,18 +40,20 @@ export async function countQuarantine(database: Database, code: string | undefin
 }
 
 export const quarantineWithBytes = (sql: Sql) =>
-  pages<{ batch: number; n: number; origin: string; code: string; bytes: Buffer }>(
+  pagesWithBytes<WithBytes & { bytes: Buffer; origin: string; code: string }>(
     sql,
-    "select batch, n, origin, code, bytes from ledger.quarantine where bytes is not null",
-    [],
-    16,
+    `select ${SMALL_BYTES_ONLY}, origin, code from ledger.quarantine where bytes is not null`,
   );
 
-/** Null for a record that is oversized or of an erased session, of which only the digest is kept. */
-export async function quarantinedBytes(database: Database, id: QuarantineId): Promise<Buffer | null | undefined> {
-  const rows = await database.query<{ bytes: Buffer | null }>(
-    "select bytes from ledger.quarantine where batch = $1 and n = $2",
-    id,
-  );
-  return rows[0]?.bytes;
+/** All that no retry has read, oldest first. It holds no transaction open, so the caller can write meanwhile. */
+export async function* stillHeld(database: Database, code: string | undefined) {
+  for (let after: QuarantineId | undefined = FIRST; after; ) {
+    const rows: (WithBytes & { origin: string })[] = await database.query(
+      `select ${SMALL_BYTES_ONLY}, origin from ${NEXT_HELD}`,
+      [code ?? null, ...after, PAGE_RECORDS],
+    );
+    yield* completed(database, rows);
+    const last = rows[PAGE_RECORDS - 1];
+    after = last && [last.batch, last.n];
+  }
 }

@@ -8,6 +8,8 @@ import type { Origin, Raw } from "../../model/raw.js";
 const DISTINCTIVE_LENGTH = 16;
 const SESSION_WITHIN = 48;
 const WORDS = /[\w-]+/g;
+/** Searching a text for each of so many is quicker than going through its words. */
+const FEW_WORDS = 16;
 const UUIDS = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/gi;
 /** Bounds what one record can make the database look up. */
 const MAX_REQUEST_IDS = 256;
@@ -49,6 +51,8 @@ export class Mentions {
     if (this.#ids.size === 0) return undefined;
     if (encoding === "otlp_protobuf") return [...this.#ids].find((id) => bytes.includes(protobufString(id)));
     const text = bytes.toString("latin1");
+    if (this.#byWord.size <= FEW_WORDS && ![...this.#byWord.keys()].some((word) => text.includes(word)))
+      return undefined;
     for (const { 0: word, index } of text.matchAll(WORDS)) {
       const found = this.#byWord.get(word)?.find((one) => standsAt(text, one.text, index - one.offset));
       if (found) return found.id;

@@ -3,13 +3,8 @@ import { openSinks } from "../../app/delivery/open-sinks.js";
 import { withWorker } from "../../app/import-files.js";
 import { withLedger, workerSettings } from "../../app/open.js";
 import { retryQuarantine } from "../../app/retry-quarantine.js";
-import {
-  countQuarantine,
-  FIRST,
-  listQuarantine,
-  parseQuarantineId,
-  quarantinedBytes,
-} from "../../ledger/quarantine.js";
+import { countQuarantine, FIRST, listQuarantine, parseQuarantineId } from "../../ledger/quarantine.js";
+import { quarantinedBytes } from "../../ledger/quarantine-bytes.js";
 import { UserError } from "../../model/errors.js";
 import { quoted } from "../../model/text.js";
 import { badRecordReporter, counted, terminalLog as log, placeOf, printJson, printLines } from "../output.js";
