@@ -16,7 +16,7 @@ import { compare, inTurns, STEPS } from "./measure.js";
 import { linesOf } from "./tail.js";
 import { described, SESSIONS, saveWorkload, traffic } from "./workload.js";
 
-const SHARE = 0.05;
+const SHARE = 0.2;
 const KEY = { algorithm: "ML-DSA-65", key_id: "guardian" };
 
 export async function mldsa() {
