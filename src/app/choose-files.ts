@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { asObject } from "../acs/json.js";
 import { decode, isLog } from "../decode/decode.js";
 import type { Message } from "../decode/message.js";
@@ -9,6 +10,7 @@ import { sizeOf } from "./file-records.js";
 
 /** A log can start with a torn line, or share stderr with other output. */
 const RECORDS_TO_TRY = 50;
+const FILES_AT_ONCE = 4;
 type Order = [rank: number, time: number, seq: number, mark: string];
 const ORDER = ["messages", "entries", "statements"];
 
@@ -22,10 +24,15 @@ export async function chooseFiles(args: string[]): Promise<{ paths: string[]; sk
   const listed = await Promise.all(args.map((arg) => listFiles([arg])));
   if (args.length === 1 && listed[0]?.[0] === args[0]) return { paths: args, skipped };
 
-  for (const path of new Set(listed.flat())) {
+  const named = new Set(args);
+  const look = async (path: string) => {
     const first = await firstRecords(path);
-    if (first && !args.includes(path) && !isLog(first.map(({ bytes }) => bytes))) skipped.push(path);
-    else chosen.push({ path, order: orderOf(first ?? []) });
+    const isSkipped = first && !named.has(path) && !isLog(first.map(({ bytes }) => bytes));
+    return { path, order: isSkipped ? undefined : orderOf(first ?? []) };
+  };
+  for await (const { path, order } of Readable.from(new Set(listed.flat())).map(look, { concurrency: FILES_AT_ONCE })) {
+    if (order) chosen.push({ path, order });
+    else skipped.push(path);
   }
   chosen.sort(
     ({ order: a }, { order: b }) =>

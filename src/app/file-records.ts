@@ -8,6 +8,7 @@ import { type FileRecord, readRecords, STANDARD_INPUT } from "../sources/file/re
 
 /** Files are handed over by the operator, so they count as one sender. */
 const FILES = "files";
+const JOINED_BYTES = 512 * 1024;
 
 export type OnBytes = (count: number) => void;
 
@@ -41,16 +42,40 @@ export class Rotations {
 
 /** For the commands that store nothing: each file is a stream of its own. */
 export async function* rawsOfFiles(paths: string[], onBytes?: OnBytes): AsyncGenerator<Raw[]> {
+  // The records of small files go on together, or there would be too few to share between threads.
+  let [held, bytes] = [[] as Raw[], 0];
+  const letGo = () => {
+    const all = held;
+    [held, bytes] = [[], 0];
+    return all.length > 0 ? [all] : [];
+  };
   const rotations = new Rotations();
-  for (const [index, path] of paths.entries()) {
-    const [file, stream] = [nameOf(path), `file:${index}`];
-    let position = 0;
-    for await (const records of readRecords(path, onBytes)) {
-      const continues = position === 0 ? rotations.add(path, records[0], stream) : undefined;
-      const raws = records.map((record) => rawFrom(record, file, stream, position++));
-      if (raws[0] && continues) raws[0].continues = continues;
-      yield raws;
+  try {
+    for (const [index, path] of paths.entries()) {
+      const size = await sizeOf(path).catch(() => undefined);
+      const isSmall = size !== undefined && size < JOINED_BYTES;
+      if (!isSmall) yield* letGo();
+      for await (const raws of rawsOfFile(path, `file:${index}`, rotations, onBytes)) {
+        held = held.concat(raws);
+        for (const raw of raws) bytes += raw.bytes.length;
+        if (!isSmall || bytes >= JOINED_BYTES) yield* letGo();
+      }
     }
+  } catch (error) {
+    yield* letGo();
+    throw error;
+  }
+  yield* letGo();
+}
+
+async function* rawsOfFile(path: string, stream: string, rotations: Rotations, onBytes?: OnBytes) {
+  const file = nameOf(path);
+  let position = 0;
+  for await (const records of readRecords(path, onBytes)) {
+    const continues = position === 0 ? rotations.add(path, records[0], stream) : undefined;
+    const raws = records.map((record) => rawFrom(record, file, stream, position++));
+    if (raws[0] && continues) raws[0].continues = continues;
+    yield raws;
   }
 }
 

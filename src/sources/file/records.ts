@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import type { FileRecord } from "./input.js";
@@ -10,6 +11,7 @@ export type { FileRecord };
 export const STANDARD_INPUT = "-";
 const RECORDS_AT_ONCE = 10_000;
 const CHUNK_BYTES = 1024 * 1024;
+const LEAST_CHUNK_BYTES = 64 * 1024;
 const GUNZIP_CHUNK_BYTES = 256 * 1024;
 
 /**
@@ -36,11 +38,16 @@ export async function* readRecords(path: string, onBytes?: (count: number) => vo
 }
 
 async function* readChunks(path: string, onBytes?: (count: number) => void): AsyncGenerator<Buffer> {
-  const stream = path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  for await (const chunk of stream) {
+  for await (const chunk of path === STANDARD_INPUT ? process.stdin : await streamOf(path)) {
     onBytes?.(chunk.length);
     yield chunk;
   }
+}
+
+/** A whole chunk for each of thousands of small files would keep the garbage collector busy. */
+async function streamOf(path: string): Promise<Readable> {
+  const { size } = await stat(path);
+  return createReadStream(path, { highWaterMark: Math.min(CHUNK_BYTES, size + LEAST_CHUNK_BYTES) });
 }
 
 async function* gunzip(compressed: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
