@@ -12,6 +12,8 @@ const OPTIONS: PGliteOptions = {
   serializers: { [types.BYTEA]: (bytes: Buffer) => `\\x${bytes.toString("hex")}` },
 };
 
+const MAX_WAL_BYTES = 24 * 1024 * 1024;
+
 /** What initdb leaves. The build makes it. */
 const BLANK = new URL("../../dist/blank-store.tar.gz", import.meta.url);
 
@@ -54,10 +56,18 @@ function wrap(engine: PGlite, unlock: () => Promise<void>): Database {
   return {
     embedded: true,
     query: sqlOn(engine).query,
-    transaction,
+    transaction: (work) => trimWal(engine).then(() => transaction(work)),
     snapshot: (work) => analyseGrown(engine).then(() => transaction(work)),
     close: () => engine.close().finally(unlock),
   };
+}
+
+/** PGlite has no checkpointer, so its WAL would grow to twice the ledger's size, on disk or in memory. */
+async function trimWal(engine: PGlite): Promise<void> {
+  const { rows } = await engine.query(
+    `select from pg_control_checkpoint() where pg_current_wal_insert_lsn() - redo_lsn > ${MAX_WAL_BYTES}`,
+  );
+  if (rows.length > 0) await engine.exec("checkpoint");
 }
 
 /** PGlite has no autovacuum, and without statistics a query can take a thousand times too long. */

@@ -155,6 +155,6 @@ export const eraseQuarantine = (database: Database, id: string, places: Quaranti
 
 /** For the embedded store: rewrites every table and ends the WAL's file, so that no old row or sampled value stays. */
 export async function purgeDeadRows(database: Database): Promise<void> {
-  for (const statement of ["analyze", "vacuum full", "set wal_recycle = off", "select pg_switch_wal()", "checkpoint"])
+  for (const statement of ["analyze", "vacuum full", "select pg_switch_wal()", "checkpoint"])
     await database.query(statement);
 }
