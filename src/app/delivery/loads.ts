@@ -26,8 +26,9 @@ export interface Load {
 }
 
 /** Bounds the content that is in memory at once. */
-const CONTENT_BYTES_AT_ONCE = 8 * 1024 * 1024;
-const EVENTS_AT_ONCE = 512;
+const CONTENT_BYTES_AT_ONCE = 16 * 1024 * 1024;
+/** Each lookup of content opens nearly every block of a batch, so few are made. */
+const EVENTS_AT_ONCE = 4096;
 
 export const entriesOf = (batches: Entry["body"][][], first: Position): Entry[] =>
   batches.flatMap((events, offset) =>
