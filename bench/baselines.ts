@@ -1,4 +1,5 @@
-// The floor and the plain build. Each runs in a process of its own, and times itself.
+// The floor, the least job and the plain build. Each runs in a process of its own, and times itself.
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { scratch } from "../test/support/cli.js";
 import { KEY } from "../test/support/pipeline.js";
@@ -7,6 +8,7 @@ import { withDatabase } from "./database.js";
 import { checkCounts } from "./events.js";
 import { agree } from "./measure.js";
 import { startSpanReceiver } from "./span-receiver.js";
+import { microsecondsEach } from "./usage.js";
 import type { Workload } from "./workload.js";
 
 async function script(name: string, settings: object, env = {}) {
@@ -18,6 +20,22 @@ export async function runFloor({ file, steps }: Workload, publicKey?: string) {
   const { rate, cpu, ...checked } = await script("floor-loop.ts", { file, secret: `${KEY.secret}`, publicKey });
   agree("steps that the floor checked", checked.steps, steps);
   return { rate, cpu };
+}
+
+export async function runLeast(load: Workload) {
+  const [topic, receiver, ocsfFile] = [await load.topic(), await startSpanReceiver(), join(scratch(), "ocsf.jsonl")];
+  const settings = { brokers: services.kafkaBrokers, topic, ocsfFile, records: load.records.length };
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: receiver.endpoint };
+  const { steps, cpu, postgres } = await withDatabase(async (database) => {
+    const before = await database.cpuSeconds();
+    const run = await script("least-job.ts", { ...settings, databaseUrl: database.url }, env);
+    return { ...run, postgres: microsecondsEach((await database.cpuSeconds()) - before, load.steps) };
+  }).finally(receiver.close);
+  agree("steps of the least job", steps, load.steps);
+  agree("its spans with a decision", receiver.decisions(), load.steps - load.wrapped);
+  checkCounts("the least job", ocsfFile, steps);
+  rmSync(ocsfFile);
+  return { cpu, postgres, together: cpu + postgres };
 }
 
 /**

@@ -1,13 +1,16 @@
 // The commands that take files: against the peers, against the floor, and on a small input and a large one.
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { CLI, scratch } from "../test/support/cli.js";
 import { runFloor } from "./baselines.js";
 import { withDatabase } from "./database.js";
 import { checkCounts, type Sample, sampleOf } from "./events.js";
 import { JOB_COLUMNS, ledgerOptions } from "./job.js";
+import { libraryCalls } from "./library.js";
 import { agree, atLeast, compare, inTurns, medianOf, STEPS, under } from "./measure.js";
 import { collectorFromFile } from "./peers/collector.js";
 import { tenzirFromFile } from "./peers/tenzir.js";
+import { linesOf } from "./tail.js";
 import { microsecondsEach, runToEnd } from "./usage.js";
 import { SESSIONS, saveWorkload, traffic, type Workload, workload } from "./workload.js";
 
@@ -81,6 +84,14 @@ export async function verify() {
   }
 }
 
+/** A folder that holds the same records. */
+function inPieces({ file }: Workload): string {
+  const [folder, lines] = [scratch(), [...linesOf(file)]];
+  for (let start = 0; start < lines.length; start += 10)
+    writeFileSync(join(folder, `${start}.jsonl`), `${lines.slice(start, start + 10).join("\n")}\n`);
+  return folder;
+}
+
 export async function files() {
   const small = saveWorkload(traffic(20, 1, "small"));
   const large = saveWorkload(traffic(Math.ceil(STEPS / 5), Math.ceil(SESSIONS / 5), "files"));
@@ -92,6 +103,10 @@ export async function files() {
       withDatabase(({ url }) => command(["ingest", load.file, ...ledgerOptions(url, scratch())], load)),
     "`ingest`, new embedded store": (load) => command(["ingest", load.file, "--data-dir", scratch()], load),
     "`findings --from`": (load) => command(["findings", "--from", load.file], load),
+    "`verify`, a file for each 10 records": (load) => verifying([inPieces(load)], load),
+    "`ingest`, Postgres, a file for each 10 records": (load) =>
+      withDatabase(({ url }) => command(["ingest", inPieces(load), ...ledgerOptions(url, scratch())], load)),
+    ...libraryCalls,
   };
   const onBoth = Object.entries(commands).map(([name, run]) => [
     name,

@@ -1,5 +1,5 @@
-// The whole job from Kafka, against the Collector only mapping, the plain build and the floor.
-import { runFloor, runPlain } from "./baselines.js";
+// The whole job from Kafka, against the Collector only mapping, the plain build, the least job and the floor.
+import { runFloor, runLeast, runPlain } from "./baselines.js";
 import type { Sample } from "./events.js";
 import { JOB_COLUMNS, runJob } from "./job.js";
 import { atLeast, compare, inTurns, median, medianOf, spread, table, under } from "./measure.js";
@@ -26,9 +26,10 @@ export async function job() {
     },
     [COLLECTOR]: () => collectorFromKafka(load, ours),
     "Plain build": () => runPlain(load),
+    "Least job": () => runLeast(load),
     Floor: () => runFloor(load),
   });
-  compare("The whole job from Kafka; start-up included, but for the plain build and the floor", runs, {
+  compare("The whole job from Kafka; start-up included, but for the last three", runs, {
     ...JOB_COLUMNS,
     warmRate: "Steps/s after the first quarter",
     kafka: "Kafka, µs/step",
@@ -40,8 +41,9 @@ export async function job() {
   const times = (name: string, rate = "rate") => medianOf(whole, rate) / medianOf(runs[name]!, rate);
   atLeast("times the Collector's steps/s (the goal is 2)", times(COLLECTOR), 1);
   atLeast("times the plain build's steps/s, both after warming up", times("Plain build", "warmRate"), 10);
-  const cost = medianOf(whole, "together") / medianOf(runs.Floor!, "cpu");
-  under("times the floor's CPU, worker and Postgres together (the goal is 2)", cost, 3);
+  const cost = (name: string) => medianOf(runs[name]!, "together") / medianOf(runs.Floor!, "cpu");
+  under("times the floor's CPU, worker and Postgres together (the goal is 2)", cost("acs-trail"), 3);
+  console.log(`  (the least job takes ${cost("Least job").toFixed(2)} times)`);
   under("stored size, % of the input (the goal is 40)", storedShare, 60);
   under("peak MB of the worker", Math.max(...whole.map((run) => run.megabytes)), 512);
   under("% that its memory grew from the middle third of a run to the last", medianOf(whole, "growth"), 10);

@@ -13,9 +13,13 @@ import { backendSettings, openBackend } from "../src/sinks/backends.js";
 import type { Sink } from "../src/sinks/sink.js";
 import { kafkaSettings } from "../src/sources/kafka/settings.js";
 import { scratch } from "../test/support/cli.js";
+import { fileOf } from "../test/support/ledger.js";
 import { keyOption } from "../test/support/pipeline.js";
 import { freshDatabase, freshTopic, services, withKafkaAdmin } from "../test/support/services.js";
+import { eventMark } from "./events.js";
+import { ledgerOptions } from "./job.js";
 import { agree, median, ROUNDS, spread, table, target, timed } from "./measure.js";
+import { occurrences, tail } from "./tail.js";
 
 const STEPS = 50_000;
 const OCSF = { allowClass: 6002 } as const;
@@ -24,7 +28,7 @@ const OCSF = { allowClass: 6002 } as const;
 type Setup = () => Promise<{ settings: { type: string }; count(): Promise<number> }>;
 
 export async function sinks() {
-  const { rates: ingestRates, events } = await ingest();
+  const { rates: ingestRates, events, url } = await ingest();
   const total = (items: (event: Event) => unknown[]) => events.reduce((sum, event) => sum + items(event).length, 0);
   const [documents, spans] = [total((event) => toOcsf(event, OCSF)), total(toSpans)];
 
@@ -44,6 +48,8 @@ export async function sinks() {
   } finally {
     receiver.kill();
   }
+  for (const mode of ["include", "hash"])
+    measured.set(`\`replay\` to files, content \`${mode}\``, await withContent(url, mode));
 
   const times = (rates: number[]) => median(rates) / median(ingestRates);
   table(`Sinks: ${STEPS} steps, as ${documents} OCSF events or ${spans} spans, one request at a time`, [
@@ -53,6 +59,25 @@ export async function sinks() {
   ]);
   const slowest = Math.min(...[...measured.values()].map(times));
   target("times ingest for the slowest sink, at least 1", slowest, slowest >= 1);
+}
+
+/** Content is read from the ledger as it is sent, so this goes through the command, start-up included. */
+async function withContent(url: string, mode: string): Promise<number[]> {
+  const rates: number[] = [];
+  while (rates.length < ROUNDS) {
+    const folder = scratch();
+    const content = { mode, key_file: mode === "hash" ? fileOf("a secret for the benchmark's content") : undefined };
+    const config = fileOf(JSON.stringify({ sinks: { files: { type: "file", path: join(folder, "ocsf"), content } } }));
+    const args = ["replay", "--all", "--sink", "files", "--config", config, ...ledgerOptions(url, scratch())];
+    rates.push(STEPS / (await timed(args)).seconds);
+    const count = (text: string) =>
+      readdirSync(folder).reduce((sum, name) => sum + occurrences(tail(join(folder, name))(), text), 0);
+    agree("steps replayed with content", count(eventMark("step")), STEPS);
+    agree("steps whose content was not found", count("not_in_ledger"), 0);
+    if (count('"content":{"form"') === 0) throw new Error("No content was exported.");
+    rmSync(folder, { recursive: true });
+  }
+  return rates;
 }
 
 /** Ingest's rates, less its start-up, and the events that it stored. */
@@ -82,7 +107,7 @@ async function ingest() {
     .flatMap((event) => toOcsf(event, OCSF))
     .filter(({ metadata }) => metadata.event_code === "decision");
   agree("decisions in the ledger", decisions.length, STEPS);
-  return { rates, events };
+  return { rates, events, url };
 }
 
 async function setups(receiver: ReturnType<typeof fork>): Promise<Record<string, Setup>> {

@@ -1,21 +1,19 @@
 // Each way into the ledger, on a few steps and on many, until Postgres has committed them all.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { MemoryDesk } from "../src/audit/memory-desk.js";
-import { type Span, toSpans } from "../src/map/spans.js";
+import { toSpans } from "../src/map/spans.js";
 import { PRODUCT } from "../src/map/tables.js";
 import { simulate } from "../src/simulate/traffic.js";
 import { type Encoding, JSON_ENCODING, PROTOBUF_ENCODING } from "../src/sinks/otlp-encoding.js";
 import { eventually, scratch } from "../test/support/cli.js";
 import { serve } from "../test/support/http.js";
-import { checkingWith } from "../test/support/ledger.js";
 import { KEY, keyOption, produce } from "../test/support/pipeline.js";
 import { freshName, services } from "../test/support/services.js";
 import { countIn, withDatabase } from "./database.js";
 import { LONGEST_RUN_MS, ledgerOptions } from "./job.js";
 import { agree, compare, inTurns, STEPS, timed } from "./measure.js";
 import { cpuSeconds, microsecondsEach, watchMemory } from "./usage.js";
-import { emptyTopic, FAILURE_RATE } from "./workload.js";
+import { emptyTopic, eventsOf, FAILURE_RATE } from "./workload.js";
 
 const VERIFIED = "select sum(steps) from ledger.sessions where verdict = 'verified'";
 /** Spans carry no signature, so their sessions cannot verify. */
@@ -37,14 +35,7 @@ type Input = ReturnType<typeof inputOf> & { exports?: Buffer[] };
 
 /** Our own spans of the traffic under another scope's name, since a worker passes over its own. */
 function asTraces(input: Input, encoding: Encoding): Input {
-  const spans: Span[] = [];
-  const desk = new MemoryDesk((event) => spans.push(...toSpans(event)));
-  const { keyring, policy } = checkingWith(KEY.secret);
-  for (const [position, line] of input.lines.entries()) {
-    const origin = { stream: "bench", position, sender: "bench" };
-    desk.take({ origin, receivedAt: Date.now(), bytes: Buffer.from(line) }, keyring, policy);
-  }
-  desk.finish();
+  const spans = eventsOf(input.lines).flatMap(toSpans);
   const exports: Buffer[] = [];
   for (let start = 0; start < spans.length; start += SPANS_PER_EXPORT) {
     const request = encoding.request(spans.slice(start, start + SPANS_PER_EXPORT), {}).toString("latin1");

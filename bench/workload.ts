@@ -2,8 +2,11 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { isWrappedMcp } from "../src/acs/protocol.js";
+import { MemoryDesk } from "../src/audit/memory-desk.js";
+import type { SessionEvent } from "../src/model/event.js";
 import { simulate } from "../src/simulate/traffic.js";
 import { scratch } from "../test/support/cli.js";
+import { checkingWith } from "../test/support/ledger.js";
 import { KEY, keyOption, produce } from "../test/support/pipeline.js";
 import { freshTopic } from "../test/support/services.js";
 import { lazily, STEPS, table } from "./measure.js";
@@ -21,6 +24,19 @@ export type Workload = ReturnType<typeof saveWorkload>;
 export function* traffic(steps: number, sessions: number, seed: string) {
   const options = { steps, sessions, seed, concurrency: sessions, key: KEY };
   for (const { text } of simulate({ ...options, failureRate: FAILURE_RATE, largeSteps: true })) yield text;
+}
+
+/** The audit's events of these lines. */
+export function eventsOf(lines: Iterable<string>): SessionEvent[] {
+  const events: SessionEvent[] = [];
+  const desk = new MemoryDesk((event) => events.push(event));
+  const { keyring, policy } = checkingWith(KEY.secret);
+  for (const [position, line] of [...lines].entries()) {
+    const origin = { stream: "bench", position, sender: "bench" };
+    desk.take({ origin, receivedAt: Date.now(), bytes: Buffer.from(line) }, keyring, policy);
+  }
+  desk.finish();
+  return events;
 }
 
 /** `keys` are the options with which acs-trail can check every signature. */
