@@ -359,12 +359,22 @@ begin
   foreach parent in array array['blocks', 'quarantine', 'events'] loop
     continue when exists (select from pg_tables where schemaname = 'ledger' and tablename = parent || suffix);
     execute format('create table ledger.%I (like ledger.%I including storage)', parent || suffix, parent);
+    execute format('alter table ledger.%I alter %I set statistics 0', parent || suffix,
+      case parent when 'quarantine' then 'bytes' else 'body' end);
     execute format('alter table ledger.%I attach partition ledger.%I for values from (%L) to (%L)',
       parent, parent || suffix, day::timestamp at time zone 'UTC', (day + 1)::timestamp at time zone 'UTC');
     execute format('revoke update, delete, truncate on ledger.%I from current_user', parent || suffix);
   end loop;
 end $$;
 revoke all on function ledger.add_partitions from public;
+
+-- ANALYZE would copy samples of content to the catalog, where neither erasure nor expiry reaches them.
+alter table ledger.blocks alter body set statistics 0;
+alter table ledger.events alter body set statistics 0;
+alter table ledger.quarantine alter bytes set statistics 0;
+alter table ledger.sessions alter state set statistics 0;
+alter table ledger.steps alter state set statistics 0;
+alter table ledger.stream_memory alter value set statistics 0;
 
 -- Not even the owner changes evidence by accident. `acs-trail migrate --worker-role` sets up a role that cannot at all.
 revoke update, delete, truncate on ledger.batches, ledger.blocks, ledger.trails, ledger.events, ledger.quarantine,

@@ -155,6 +155,9 @@ export const eraseQuarantine = (database: Database, id: string, places: Quaranti
 
 /** For the embedded store: rewrites every table and ends the WAL's file, so that no old row or sampled value stays. */
 export async function purgeDeadRows(database: Database): Promise<void> {
+  // ANALYZE keeps the old samples of a table that has become empty.
+  await database.query(`delete from pg_statistic
+    where starelid in (select oid from pg_class where relnamespace = 'ledger'::regnamespace)`);
   for (const statement of ["analyze", "vacuum full", "select pg_switch_wal()", "checkpoint"])
     await database.query(statement);
 }

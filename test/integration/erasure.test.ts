@@ -100,9 +100,13 @@ describe("an erased session", () => {
   });
 
   test("is in no table, and is erased once its tombstone is signed", async () => {
+    await root.query("analyze");
     const said = await roles.eraser.must("erase", id, "--reason", "asked for", "--by", "privacy");
     expect(said).toContain("no checkpoint covers it yet");
     expect(await tablesWith(root, "VICTIM")).toEqual([]);
+    const sampled = `select tablename, attname from pg_stats where schemaname = 'ledger'
+      and (attname in ('body', 'bytes', 'state') or tablename = 'stream_memory' and attname = 'value')`;
+    expect(await root.query(sampled)).toEqual([]);
     expect(await root.query("select from acs.findings where session_id = $1", [id])).toEqual([]);
     expect(await codesOf(id)).toEqual(["tombstone_unsigned"]);
     expect(exitStatus(await verify())).toBe(3);

@@ -1,6 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openEmbedded } from "../../src/ledger/embedded.js";
+import { acsTrail, scratch } from "../support/cli.js";
+import { linesOf, marked } from "../support/custody.js";
+import { fileOf } from "../support/ledger.js";
 
 const MEGABYTE = 1024 * 1024;
 
@@ -13,4 +18,23 @@ test("the embedded store's WAL does not grow with what is written", async () => 
   const [{ bytes }] = await database.query<any>("select sum(size)::float8 as bytes from pg_ls_waldir()");
   await database.close();
   expect(bytes).toBeLessThanOrEqual(48 * MEGABYTE);
+}, 60_000);
+
+test("no file of the embedded store holds anything of its only session once that is erased", async () => {
+  const session = marked("CANARY");
+  const unanswered = [1, 2, 3].map(() => ({ request: session.request("steps/userMessage", { content: [] }) }));
+  const torn = `CANARY wrote to ${session.sessionId}`;
+  const file = fileOf([...linesOf(session), ...unanswered.map((record) => JSON.stringify(record)), torn]);
+  const folder = scratch();
+  const holders = () =>
+    readdirSync(folder, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes("CANARY"))
+      .map(({ name }) => name);
+
+  await acsTrail(["ingest", file, "--data-dir", folder]);
+  // A query has the tables analysed.
+  await acsTrail(["sessions", "--data-dir", folder]);
+  expect(holders()).not.toEqual([]);
+  expect((await acsTrail(["erase", session.sessionId, "--reason", "A test", "--data-dir", folder])).status).toBe(0);
+  expect(holders()).toEqual([]);
 }, 60_000);
