@@ -1,17 +1,18 @@
 import { Readable } from "node:stream";
 import { asObject } from "../acs/json.js";
-import { decode, isLog } from "../decode/decode.js";
+import { decode } from "../decode/decode.js";
 import type { Message } from "../decode/message.js";
 import { markOf } from "../model/mark.js";
 import { parseTime } from "../model/time.js";
 import { listFiles } from "../sources/file/list.js";
-import { type FileRecord, readRecords } from "../sources/file/records.js";
+import { readRecords } from "../sources/file/records.js";
 import { sizeOf } from "./file-records.js";
 
 /** A log can start with a torn line, or share stderr with other output. */
 const RECORDS_TO_TRY = 50;
 const FILES_AT_ONCE = 4;
 type Order = [rank: number, time: number, seq: number, mark: string];
+const FIRST: Order = [0, 0, 0, ""];
 const ORDER = ["messages", "entries", "statements"];
 
 /**
@@ -26,9 +27,9 @@ export async function chooseFiles(args: string[]): Promise<{ paths: string[]; sk
 
   const named = new Set(args);
   const look = async (path: string) => {
-    const first = await firstRecords(path);
-    const isSkipped = first && !named.has(path) && !isLog(first.map(({ bytes }) => bytes));
-    return { path, order: isSkipped ? undefined : orderOf(first ?? []) };
+    const order = await orderOf(path);
+    if (Array.isArray(order)) return { path, order };
+    return { path, order: order === "no_log" && !named.has(path) ? undefined : FIRST };
   };
   for await (const { path, order } of Readable.from(new Set(listed.flat())).map(look, { concurrency: FILES_AT_ONCE })) {
     if (order) chosen.push({ path, order });
@@ -41,26 +42,23 @@ export async function chooseFiles(args: string[]): Promise<{ paths: string[]; sk
   return { paths: chosen.map(({ path }) => path), skipped };
 }
 
-/** Undefined for a pipe, which can be read only once, and for a file whose fault is reported when it is read. */
-async function firstRecords(path: string): Promise<FileRecord[] | undefined> {
-  if ((await sizeOf(path)) === undefined) return undefined;
-  let first: FileRecord[] = [];
+/** "unknown" for a pipe, which can be read only once, and for a file whose fault is reported when it is read. */
+async function orderOf(path: string): Promise<Order | "unknown" | "no_log"> {
+  if ((await sizeOf(path)) === undefined) return "unknown";
+  let tried = 0;
   try {
     for await (const records of readRecords(path)) {
-      first = first.concat(records.slice(0, RECORDS_TO_TRY - first.length));
-      if (first.length === RECORDS_TO_TRY) break;
+      for (const record of records) {
+        const { format, messages, seq = 0 } = decode(record);
+        const time = (messages[0] && timeOf(messages[0])) ?? 0;
+        if (format) return [ORDER.indexOf(format.holds), time, seq, markOf(record.bytes)];
+        if (++tried === RECORDS_TO_TRY) return "no_log";
+      }
     }
-    return first;
+    return "no_log";
   } catch {
-    return undefined;
+    return "unknown";
   }
-}
-
-function orderOf(records: FileRecord[]): Order {
-  const record = records.find((one) => decode(one).format);
-  if (!record) return [0, 0, 0, ""];
-  const { format, messages, seq = 0 } = decode(record);
-  return [ORDER.indexOf(format?.holds ?? ""), (messages[0] && timeOf(messages[0])) ?? 0, seq, markOf(record.bytes)];
 }
 
 function timeOf(message: Message): number | undefined {

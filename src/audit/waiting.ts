@@ -40,7 +40,7 @@ export function takeWaiting({ session, book }: Workbench, pair: Pair, mark: stri
 /** Sends a step, with its outcome as it is known now. */
 export function stopWaiting(bench: Workbench, pair: Pair, mark: string | undefined, known?: Attempt): void {
   const step = takeWaiting(bench, pair, mark);
-  // Its row was removed from the ledger, which `verify` reports.
+  // Only a change by hand to the ledger takes it away, and that must not stall the session.
   if (!step) return;
   const attempt = known ?? pair.attempts.find(({ requestMark, answerMark }) => requestMark === mark && !answerMark);
   const row = pair.rows[attempt ? pair.attempts.indexOf(attempt) : pair.attempts.length];

@@ -27,8 +27,8 @@ export interface Load {
 
 /** Bounds the content that is in memory at once. */
 const CONTENT_BYTES_AT_ONCE = 16 * 1024 * 1024;
-/** Each lookup of content opens nearly every block of a batch, so few are made. */
-const EVENTS_AT_ONCE = 4096;
+/** Each lookup of content opens nearly every block of a batch, and holds its answers. */
+const EVENTS_AT_ONCE = 1024;
 
 export const entriesOf = (batches: Entry["body"][][], first: Position): Entry[] =>
   batches.flatMap((events, offset) =>
