@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { read } from "../audit/reader.js";
 import type { Tick } from "../audit/tick.js";
 import { carryOver, Pairing } from "../decode/pairing.js";
@@ -18,6 +19,8 @@ const BATCH_RECORDS = 3000;
 const BATCH_BYTES = 6 * 1024 * 1024;
 /** How long a small batch waits to grow. */
 const LINGER_MS = 200;
+/** Reading gives way to a commit this often. Else it would use up the commit's short waits, and leave the long ones idle. */
+const TURN_MS = 1;
 
 export type IngestOptions = WriterOptions & Pick<Checking, "keyring" | "readers">;
 
@@ -134,16 +137,20 @@ export class Ingest implements Intake {
     }
     let index = 0;
     do {
+      if (index > 0) await nextTurn();
       while (this.#usable(stream) && this.#isFull()) await this.#changed.wait();
       const queue = this.#queue;
       const advance = queue.advances.get(stream) ?? advanceOf(stream, next);
       queue.advances.set(stream, advance);
       queue.since ||= Date.now();
-      for (let raw = records[index]; raw && !this.#isFull(); raw = records[++index]) {
+      const turnEndsAt = performance.now() + TURN_MS;
+      for (let raw = records[index]; raw && !this.#isFull(); raw = records[index]) {
+        index++;
         for (const one of stream.arrivals.admit(raw))
           queue.readings.push(withRoomFor(one.bytes.length, () => read(one, stream.pairing, keyring)));
         queue.bytes += raw.bytes.length;
         if (!raw.resendable && !raw.via) advance.marks.push(markOfRecord(raw));
+        if (this.#committing && performance.now() > turnEndsAt) break;
       }
       advance.resent += stream.arrivals.takeResent();
       for (const [key, value] of stream.memory.takeChanges()) advance.memory.set(key, value);
