@@ -34,7 +34,8 @@ export const missedTargets = () => missed;
 /** Runs a command to its end, start-up included. Only the start of its output is kept. */
 export async function timed(args: string[], { env = {}, expectStatus = 0, keep = 4_000_000 } = {}) {
   const usageFile = join(scratch(), "usage");
-  const report = `process.on("exit",()=>fs.writeFileSync(${JSON.stringify(usageFile)},JSON.stringify(process.resourceUsage())))`;
+  // Not `resourceUsage`, whose peak starts from that of this process.
+  const report = `process.on("exit",()=>fs.writeFileSync(${JSON.stringify(usageFile)},fs.readFileSync("/proc/self/status")))`;
   const hook = `data:text/javascript,${encodeURIComponent(`import fs from "node:fs";${report}`)}`;
   const started = performance.now();
   // With this variable Node reads a file of certificates as it starts, which takes 35 ms and which no command here needs.
@@ -50,7 +51,7 @@ export async function timed(args: string[], { env = {}, expectStatus = 0, keep =
   const [status] = await once(child, "close");
   const seconds = (performance.now() - started) / 1000;
   if (status !== expectStatus) throw new Error(`acs-trail ${args.join(" ")} exited with ${status}: ${stderr}`);
-  return { seconds, stdout, megabytes: JSON.parse(readFileSync(usageFile, "utf8")).maxRSS / 1024 };
+  return { seconds, stdout, megabytes: Number(/VmHWM:\s*(\d+)/.exec(readFileSync(usageFile, "utf8"))![1]) / 1024 };
 }
 
 export function agree(what: string, found: number, expected: number) {
