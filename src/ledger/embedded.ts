@@ -32,7 +32,7 @@ export async function openEmbedded(dataDir: string | undefined): Promise<Databas
   );
   try {
     if (!existsSync(folder)) await create(folder);
-    return await wrap(await PGlite.create(folder, OPTIONS), unlock);
+    return wrap(await PGlite.create(folder, OPTIONS), unlock);
   } catch (error) {
     await unlock();
     throw new UserError(`Cannot open the embedded store in ${folder}: ${reasonOf(error)}.`);
@@ -51,9 +51,7 @@ async function create(folder: string): Promise<void> {
   await rename(draft, folder);
 }
 
-async function wrap(engine: PGlite, unlock: () => Promise<void>): Promise<Database> {
-  // A file that is kept for reuse takes room, and holds content that may since have been erased or have expired.
-  await engine.exec("set wal_recycle = off");
+function wrap(engine: PGlite, unlock: () => Promise<void>): Database {
   const transaction: Database["transaction"] = (work) => engine.transaction((inner) => work(sqlOn(inner)));
   return {
     embedded: true,

@@ -20,6 +20,13 @@ test("the embedded store's WAL does not grow with what is written", async () => 
   expect(bytes).toBeLessThanOrEqual(48 * MEGABYTE);
 }, 60_000);
 
+test("WAL files are never kept for reuse, not even by crash recovery, which runs before any statement", async () => {
+  const database = await openEmbedded(scratch());
+  const settings = await database.query("select setting, source from pg_settings where name = 'wal_recycle'");
+  await database.close();
+  expect(settings).toEqual([{ setting: "off", source: "configuration file" }]);
+}, 60_000);
+
 test("no file of the embedded store holds anything of its only session once that is erased", async () => {
   const session = marked("CANARY");
   const unanswered = [1, 2, 3].map(() => ({ request: session.request("steps/userMessage", { content: [] }) }));
