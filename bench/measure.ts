@@ -1,8 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CLI, scratch } from "../test/support/cli.js";
+import { CLI, peakMegabytesIn, scratch } from "../test/support/cli.js";
 
 export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 
@@ -51,7 +50,7 @@ export async function timed(args: string[], { env = {}, expectStatus = 0, keep =
   const [status] = await once(child, "close");
   const seconds = (performance.now() - started) / 1000;
   if (status !== expectStatus) throw new Error(`acs-trail ${args.join(" ")} exited with ${status}: ${stderr}`);
-  return { seconds, stdout, megabytes: Number(/VmHWM:\s*(\d+)/.exec(readFileSync(usageFile, "utf8"))![1]) / 1024 };
+  return { seconds, stdout, megabytes: peakMegabytesIn(usageFile) };
 }
 
 export function agree(what: string, found: number, expected: number) {

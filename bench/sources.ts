@@ -31,7 +31,7 @@ function inputOf(steps: number, format: "native" | "transcript") {
   writeFileSync(file, `${lines.join("\n")}\n`);
   return { steps, lines, file };
 }
-type Input = ReturnType<typeof inputOf> & { exports?: Buffer[] };
+type Input = ReturnType<typeof inputOf> & { exports?: Buffer[]; contentType?: string };
 
 /** Our own spans of the traffic under another scope's name, since a worker passes over its own. */
 function asTraces(input: Input, encoding: Encoding): Input {
@@ -43,7 +43,7 @@ function asTraces(input: Input, encoding: Encoding): Input {
   }
   // A wrapped MCP step has no span.
   const steps = spans.filter(({ events }) => events.some(({ name }) => name === "acs.decision")).length;
-  return { ...input, steps, exports };
+  return { ...input, steps, exports, contentType: encoding.contentType };
 }
 
 interface Way {
@@ -57,9 +57,9 @@ interface Way {
   send(input: Input, to: { worker: Awaited<ReturnType<typeof serve>>; token: string; place: string }): Promise<unknown>;
 }
 
-const posting = (perBody: number, senders: number, traces?: Encoding): Way["send"] => {
-  const route = traces ? ([{ "content-type": traces.contentType }, "/v1/traces"] as const) : [];
-  return ({ lines, exports }, { worker, token }) => {
+const posting = (perBody: number, senders: number): Way["send"] => {
+  return ({ lines, exports, contentType }, { worker, token }) => {
+    const route = contentType ? ([{ "content-type": contentType }, "/v1/traces"] as const) : [];
     let next = 0;
     const sender = async () => {
       while (next < (exports ?? lines).length) {
@@ -108,8 +108,8 @@ const WAYS: Record<string, Way> = {
     send: async ({ lines }, { place }) => writeFileSync(join(place, "guardian.jsonl"), `${lines.join("\n")}\n`),
   },
   "HTTP, 4 senders of 500 records": { send: posting(500, 4) },
-  "OTLP, 4 senders of 512 spans, protobuf": { send: posting(1, 4, PROTOBUF_ENCODING), traces: PROTOBUF_ENCODING },
-  "OTLP, 4 senders of 512 spans, JSON": { send: posting(1, 4, JSON_ENCODING), traces: JSON_ENCODING },
+  "OTLP, 4 senders of 512 spans, protobuf": { send: posting(1, 4), traces: PROTOBUF_ENCODING },
+  "OTLP, 4 senders of 512 spans, JSON": { send: posting(1, 4), traces: JSON_ENCODING },
   "HTTP, 64 senders of 1 record": { send: posting(1, 64), share: 0.2 },
 };
 

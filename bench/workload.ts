@@ -2,9 +2,8 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { isWrappedMcp } from "../src/acs/protocol.js";
-import { MemoryDesk } from "../src/audit/memory-desk.js";
-import type { SessionEvent } from "../src/model/event.js";
 import { simulate } from "../src/simulate/traffic.js";
+import { audit } from "../test/support/audit.js";
 import { scratch } from "../test/support/cli.js";
 import { checkingWith } from "../test/support/ledger.js";
 import { KEY, keyOption, produce } from "../test/support/pipeline.js";
@@ -27,17 +26,8 @@ export function* traffic(steps: number, sessions: number, seed: string) {
 }
 
 /** The audit's events of these lines. */
-export function eventsOf(lines: Iterable<string>): SessionEvent[] {
-  const events: SessionEvent[] = [];
-  const desk = new MemoryDesk((event) => events.push(event));
-  const { keyring, policy } = checkingWith(KEY.secret);
-  for (const [position, line] of [...lines].entries()) {
-    const origin = { stream: "bench", position, sender: "bench" };
-    desk.take({ origin, receivedAt: Date.now(), bytes: Buffer.from(line) }, keyring, policy);
-  }
-  desk.finish();
-  return events;
-}
+export const eventsOf = (lines: Iterable<string>) =>
+  audit([...lines], { keys: checkingWith(KEY.secret).keyring.keys }).events;
 
 /** `keys` are the options with which acs-trail can check every signature. */
 export function saveWorkload(lines: Iterable<string>, keys = keyOption()) {

@@ -2,32 +2,27 @@ import { expect, test } from "vitest";
 import { Committer } from "../../src/app/commit.js";
 import { Ingest } from "../../src/app/ingest.js";
 import { finishStreams } from "../../src/app/sweep.js";
-import { MemoryDesk } from "../../src/audit/memory-desk.js";
 import { eventsOf } from "../../src/ledger/events.js";
 import { migrate } from "../../src/ledger/migrate.js";
 import { unpackSession } from "../../src/ledger/session-state.js";
 import { toOtlpJson } from "../../src/map/otlp-json.js";
 import { toSpans } from "../../src/map/spans.js";
+import { Audit } from "../support/audit.js";
 import { quiet } from "../support/custody.js";
 import { checkingWith, KEY, traffic, withDatabase } from "../support/ledger.js";
 import { freshDatabase } from "../support/services.js";
 
 const { keyring, policy } = checkingWith(KEY.secret);
 
-const rawsOf = (lines: string[], first = 0) =>
+const rawsOf = (lines: string[], first: number) =>
   lines.map((line, index) => ({
     origin: { stream: "s", position: first + index, sender: "test" },
     receivedAt: Date.now(),
     bytes: Buffer.from(line),
   }));
 
-function eventsInMemory(lines: string[]) {
-  const events: any[] = [];
-  const desk = new MemoryDesk((event) => events.push(structuredClone(event)));
-  for (const raw of rawsOf(lines)) desk.take(raw, keyring, policy);
-  desk.finish();
-  return events;
-}
+const eventsInMemory = (lines: string[]) =>
+  new Audit({ keys: keyring.keys }).take(lines, { sender: "test", stream: "s" }).finish().events;
 
 function asSpan(line: string): string {
   const spans = eventsInMemory([line]).flatMap(toSpans);

@@ -51,6 +51,10 @@ export async function acsTrail(args: string[], { env, cwd = scratch(), input }: 
   };
 }
 
+/** From a process's `status` file, or a copy of it. */
+export const peakMegabytesIn = (statusFile: string) =>
+  Number(/VmHWM:\s*(\d+)/.exec(readFileSync(statusFile, "utf8"))![1]) / 1024;
+
 /** Runs `serve`, or with `command` another one that does not end by itself. */
 export function startWorker(args: string[], { env, cwd = scratch() }: RunOptions = {}, command = "serve") {
   const logFile = join(scratch(), "worker.log");
@@ -68,7 +72,7 @@ export function startWorker(args: string[], { env, cwd = scratch() }: RunOptions
     exited,
     log: () => readFileSync(logFile, "utf8"),
     /** Linux only. */
-    peakMegabytes: () => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024,
+    peakMegabytes: () => peakMegabytesIn(`/proc/${pid}/status`),
     stop(signal: NodeJS.Signals = "SIGTERM") {
       child.kill(signal);
       return exited;
